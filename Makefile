@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint lock
+
+demo: .venv/core.installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" orca run --until-idle --config examples/weather
+	$(BIN)/orca status --config examples/weather
+	@echo "Open examples/weather/out/chart.html"
+
+test: .venv/dev.installed
+	$(BIN)/pytest -n auto
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Versions already locked stay; delete the files to take the newest.
+lock:
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml -c requirements/dev.txt -o requirements/core.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -r $<
+	$(BIN)/python -m pip install -q --no-deps -e .
+	@touch $@

@@ -1,0 +1,9 @@
+"""Failures that reach a person as a message, never as a traceback."""
+
+
+class UsageError(ValueError):
+    """A mistake in a file, a key or an argument. The text gives the cause and the fix."""
+
+
+class StoreError(Exception):
+    """The store can't be used just now: out of reach, locked or out of disk."""

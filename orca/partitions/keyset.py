@@ -1,0 +1,169 @@
+"""Sets of partitions, each partition an integer.
+
+A set is a bitmap in one Python integer, so a union or a count costs the same few microseconds
+whether a decade of hours is one unbroken range or full of holes.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+_ONES = re.compile("1+")
+
+
+class KeySet:
+    """An immutable set of integers: `base + n` is a member when bit `n` of `bits` is set."""
+
+    __slots__ = ("base", "bits")
+
+    def __init__(self, base: int = 0, bits: int = 0) -> None:
+        # `base` is always the smallest member, so equal sets have equal fields.
+        if not bits:
+            base = 0
+        elif not bits & 1:
+            gap = (bits & -bits).bit_length() - 1
+            base, bits = base + gap, bits >> gap
+        self.base = base
+        self.bits = bits
+
+    @staticmethod
+    def one(key: int) -> KeySet:
+        return KeySet(key, 1)
+
+    @staticmethod
+    def span(start: int, stop: int) -> KeySet:
+        """From `start` up to, not including, `stop`."""
+        return KeySet(start, (1 << max(stop - start, 0)) - 1)
+
+    @staticmethod
+    def of(keys: Iterable[int]) -> KeySet:
+        return KeySet.of_spans((key, key + 1) for key in keys)
+
+    @staticmethod
+    def of_spans(spans: Iterable[tuple[int, int]]) -> KeySet:
+        """The union of half-open ranges, in any order."""
+        filled = [(start, stop) for start, stop in spans if start < stop]
+        if len(filled) <= 1:
+            return KeySet.span(*filled[0]) if filled else EMPTY
+        base = min(start for start, _ in filled)
+        digits = bytearray(b"0") * (max(stop for _, stop in filled) - base)
+        for start, stop in filled:
+            digits[start - base : stop - base] = b"1" * (stop - start)
+        return KeySet(base, int(digits[::-1], 2))
+
+    @property
+    def first(self) -> int:
+        return self.base
+
+    @property
+    def last(self) -> int:
+        return self.base + self.bits.bit_length() - 1
+
+    def spans(self) -> Iterator[tuple[int, int]]:
+        """The members as half-open ranges, ascending."""
+        for ones in _ONES.finditer(f"{self.bits:b}"[::-1]):
+            yield self.base + ones.start(), self.base + ones.end()
+
+    def within(self, start: int | None, stop: int | None) -> KeySet:
+        """The members from `start` up to, not including, `stop`; None is no bound."""
+        base, bits = self.base, self.bits
+        if stop is not None and stop <= self.last:
+            bits &= (1 << max(stop - base, 0)) - 1
+        if start is not None and start > base:
+            base, bits = start, bits >> (start - base)
+        return KeySet(base, bits)
+
+    def head(self, count: int) -> KeySet:
+        """The `count` smallest members."""
+        width = count
+        while len(part := self.within(None, self.base + width)) < count and part != self:
+            width *= 4
+        return part if len(part) <= count else KeySet.of(list(part)[:count])
+
+    def tail(self, count: int) -> KeySet:
+        """The `count` largest members."""
+        width = count
+        while len(part := self.within(self.last + 1 - width, None)) < count and part != self:
+            width *= 4
+        return part if len(part) <= count else KeySet.of(list(part)[-count:])
+
+    def chunks(self, size: int) -> list[KeySet]:
+        """The members, ascending, in sets of `size`; the last may be smaller."""
+        keys = list(self)
+        return [KeySet.of(keys[at : at + size]) for at in range(0, len(keys), size)]
+
+    def shift(self, by: int) -> KeySet:
+        return KeySet(self.base + by, self.bits)
+
+    def spread(self, by: int) -> KeySet:
+        """Each member and the `by` after it, or, if `by` is negative, before it."""
+        bits, reach = self.bits, 0
+        while reach < abs(by):
+            step = min(reach + 1, abs(by) - reach)
+            bits |= bits << step
+            reach += step
+        return KeySet(self.base + min(by, 0), bits)
+
+    def encode(self) -> str:
+        """The stored form: `5,8:11` is 5, 8, 9 and 10."""
+        return ",".join(str(start) if stop == start + 1 else f"{start}:{stop}" for start, stop in self.spans())
+
+    @staticmethod
+    def decode(text: str) -> KeySet:
+        parts = (part.partition(":") for part in text.split(",") if part)
+        return KeySet.of_spans((int(start), int(stop) if stop else int(start) + 1) for start, _, stop in parts)
+
+    def _seen_from(self, other: KeySet) -> int:
+        """This set's bits, lined up with those of `other`."""
+        gap = self.base - other.base
+        if gap < 0:
+            return self.bits >> -gap
+        return self.bits << gap if gap < other.bits.bit_length() else 0
+
+    def __or__(self, other: KeySet) -> KeySet:
+        if not self.bits or not other.bits:
+            return self if self.bits else other
+        low, high = (self, other) if self.base <= other.base else (other, self)
+        return KeySet(low.base, low.bits | high.bits << (high.base - low.base))
+
+    def __and__(self, other: KeySet) -> KeySet:
+        if not self.bits or not other.bits:
+            return EMPTY
+        low, high = (self, other) if self.base <= other.base else (other, self)
+        return KeySet(high.base, high.bits & low._seen_from(high))
+
+    def __sub__(self, other: KeySet) -> KeySet:
+        if not self.bits or not other.bits:
+            return self
+        shared = self.bits & other._seen_from(self)
+        return KeySet(self.base, self.bits ^ shared) if shared else self
+
+    def __le__(self, other: KeySet) -> bool:
+        return not self - other
+
+    def __contains__(self, key: int) -> bool:
+        return key >= self.base and bool(self.bits >> (key - self.base) & 1)
+
+    def __iter__(self) -> Iterator[int]:
+        if self.bits == 1:
+            return iter((self.base,))
+        return (key for start, stop in self.spans() for key in range(start, stop))
+
+    def __len__(self) -> int:
+        return self.bits.bit_count()
+
+    def __bool__(self) -> bool:
+        return self.bits != 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, KeySet) and self.base == other.base and self.bits == other.bits
+
+    def __hash__(self) -> int:
+        return hash((self.base, self.bits))
+
+    def __repr__(self) -> str:
+        return f"KeySet({self.encode()})"
+
+
+EMPTY = KeySet()

@@ -1,0 +1,252 @@
+"""A compiled project: frozen values whose fields are named after the keys of orca.toml.
+
+Durations are whole seconds. These classes check nothing; `orca.compile` does that once, so reading
+a project back from a store needs no validation library.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from functools import cached_property
+from typing import Any
+
+from orca.partitions import Grid, Kind
+
+ALL = "all"
+SINCE_REGISTRATION = "since_registration"
+
+
+@dataclass(frozen=True)
+class Read:
+    dataset: str
+    lookback: int = 0
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Where a variable's value is found when a step starts. One of the two is set."""
+
+    from_env: str | None = None
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    run: str | tuple[str, ...] | None = None
+    call: str | None = None
+    kind: str = "mapped"
+    reads: tuple[Read, ...] = ()
+    writes: tuple[str, ...] = ()
+    version: int = 1
+    timeout: int | None = None
+
+    @property
+    def gathers(self) -> bool:
+        return self.kind == "gather"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    steps: tuple[Step, ...]
+    partitions: Kind = Kind.NONE
+    start: str | None = None  # a key of the pipeline's own kind, as is `end`
+    end: str | None = None
+    keys: str | tuple[str, ...] | None = None
+    timezone: str = "UTC"
+    schedule: str | None = None
+    fire: str = "previous"
+    catchup: str = "all"
+    sensor: bool = False
+    sensor_wait: int = 3600
+    wait_for_inputs: bool = False
+    sequential: bool = False
+    deadline: int | None = None
+    renamed_from: str | None = None
+    fills: str = SINCE_REGISTRATION
+    fill_order: str = "oldest"
+    fill_max_runs: int = 1
+    fill_budget_per_day: float | None = None
+    fill_window: tuple[int, int] = (0, 24)
+    fill_lag: int = 0
+    max_runs: int = 1
+    keys_per_run: int | None = None  # None is 1 for fills and backfills, and no cap for a sensor
+    parallel: int = 1
+    priority: int = 0
+    retries: int = 0
+    retry_delay: int = 60
+    env: Mapping[str, str | Secret] = field(default_factory=dict)
+    shell: tuple[str, ...] = ("bash", "-eo", "pipefail", "-c")
+    description: str = ""
+    placement: str = "local"
+    cpus: float | None = None
+    memory_gb: float | None = None
+    head_type: str = ""  # empty is the default type, as for `worker_type`
+    worker_type: str = ""
+    workers: int = 0
+    worker_run: str | tuple[str, ...] | None = None
+    image: str | None = None
+    expected_duration: int | None = None
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.partitions, self.timezone)
+
+    @cached_property
+    def first(self) -> int | None:
+        return None if self.start is None else self.grid.index(self.start)
+
+    @cached_property
+    def stop(self) -> int | None:
+        """The partition after `end`."""
+        return None if self.end is None else self.grid.index(self.end) + 1
+
+    @cached_property
+    def writes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(dataset for step in self.steps for dataset in step.writes))
+
+    @cached_property
+    def inputs(self) -> Mapping[str, int]:
+        """Each dataset it reads and doesn't write itself, with the longest lookback of any step."""
+        found: dict[str, int] = {}
+        for step in self.steps:
+            for read in step.reads:
+                if read.dataset not in self.writes:
+                    found[read.dataset] = max(read.lookback, found.get(read.dataset, 0))
+        return found
+
+    @cached_property
+    def data_version(self) -> str:
+        """`daily`, or `daily fetch=2`. Steps at version 1 are left out, so adding one refills nothing."""
+        raised = sorted(f"{step.name}={step.version}" for step in self.steps if step.version != 1)
+        return " ".join([self.partitions.value, *raised])
+
+    @property
+    def fills_all(self) -> bool:
+        return self.fills == ALL
+
+    @property
+    def is_local(self) -> bool:
+        return self.placement in ("local", "control")
+
+
+@dataclass(frozen=True)
+class Iceberg:
+    catalog: str
+    table: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Data that something other than orca writes. With no source, only `orca commit` tells of it."""
+
+    name: str
+    sense: str | tuple[str, ...] | None = None
+    files: str | None = None
+    settle: int = 30
+    iceberg: Iceberg | None = None
+    delta: str | None = None
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class RuntimeSettings:
+    max_runs: int = 16
+    keep: int = 30 * 86400
+
+
+@dataclass(frozen=True)
+class Ec2Settings:
+    region: str = "us-east-1"
+    ami: str | None = None
+    pool_seconds: int = 0
+    # The types of a pipeline that names none, from ORCA_EC2_*_TYPE when the project was compiled.
+    default_head_type: str = "c7g.large"
+    default_worker_type: str = "c7g.xlarge"
+
+
+@dataclass(frozen=True)
+class KubernetesSettings:
+    namespace: str = "default"
+    usd_per_cpu_hour: float | None = None
+    usd_per_gb_hour: float | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    root: str = ""  # the folder of orca.toml, absolute
+    pipelines: Mapping[str, Pipeline] = field(default_factory=dict)  # by level, then name
+    levels: Mapping[str, int] = field(default_factory=dict)
+    datasets: Mapping[str, Dataset] = field(default_factory=dict)
+    runtime: RuntimeSettings = RuntimeSettings()
+    prices: Mapping[str, float] = field(default_factory=dict)
+    ec2: Ec2Settings = Ec2Settings()
+    kubernetes: KubernetesSettings = KubernetesSettings()
+    watchdog: Mapping[str, Any] = field(default_factory=dict)
+    alerts: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def readers(self) -> Mapping[str, list[Pipeline]]:
+        """By dataset, the pipelines that have it as an input."""
+        found: dict[str, list[Pipeline]] = {}
+        for pipeline in self.pipelines.values():
+            for dataset in pipeline.inputs:
+                found.setdefault(dataset, []).append(pipeline)
+        return found
+
+    @cached_property
+    def writers(self) -> Mapping[str, list[Pipeline]]:
+        found: dict[str, list[Pipeline]] = {}
+        for pipeline in self.pipelines.values():
+            for dataset in pipeline.writes:
+                found.setdefault(dataset, []).append(pipeline)
+        return found
+
+
+def to_plain(value: Any) -> Any:
+    """`value` as JSON's types. Fields at their default are left out, so a new field changes no stored row."""
+    if isinstance(value, str | int | float) or value is None:
+        return value
+    if is_dataclass(value):
+        given = ((f, getattr(value, f.name)) for f in fields(value))
+        return {
+            f.name: to_plain(item)
+            for f, item in given
+            if item != (f.default if f.default_factory is MISSING else f.default_factory())
+        }
+    if isinstance(value, Mapping):
+        return {key: to_plain(item) for key, item in value.items()}
+    return [to_plain(item) for item in value]
+
+
+def _frozen(plain: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in plain.items()}
+
+
+def pipeline_from_plain(plain: Mapping[str, Any]) -> Pipeline:
+    steps = tuple(
+        Step(**_frozen(step) | {"reads": tuple(Read(**read) for read in step.get("reads", ()))})
+        for step in plain["steps"]
+    )
+    env = {name: v if isinstance(v, str) else Secret(**v) for name, v in plain.get("env", {}).items()}
+    kind = Kind(plain.get("partitions", Kind.NONE))
+    return Pipeline(**_frozen(plain) | {"steps": steps, "env": env, "partitions": kind})
+
+
+def project_from_plain(plain: Mapping[str, Any], pipelines: Mapping[str, Pipeline]) -> Project:
+    """The project whose other fields are `plain`; a store keeps each pipeline in a row of its own."""
+    datasets = {
+        name: Dataset(**_frozen(d) | {"iceberg": Iceberg(**d["iceberg"]) if "iceberg" in d else None})
+        for name, d in plain.get("datasets", {}).items()
+    }
+    levels = plain.get("levels", {})
+    built = {
+        "pipelines": {name: pipelines[name] for name in sorted(levels, key=lambda n: (levels[n], n))},
+        "datasets": datasets,
+        "runtime": RuntimeSettings(**plain.get("runtime", {})),
+        "ec2": Ec2Settings(**_frozen(plain.get("ec2", {}))),
+        "kubernetes": KubernetesSettings(**_frozen(plain.get("kubernetes", {}))),
+    }
+    return Project(**{**plain, **built})

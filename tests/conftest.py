@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from syrupy.extensions.amber import AmberSnapshotExtension
+
+TESTS = Path(__file__).parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class InSnapshotsFolder(AmberSnapshotExtension):
+    @classmethod
+    def dirname(cls, *, test_location):
+        return str(TESTS / "snapshots" / Path(test_location.filepath).parent.relative_to(TESTS))
+
+
+@pytest.fixture
+def snapshot(snapshot):
+    return snapshot.use_extension(InSnapshotsFolder)
