@@ -107,12 +107,16 @@ class KeySet:
 
     def encode(self) -> str:
         """The stored form: `5,8:11` is 5, 8, 9 and 10."""
-        return ",".join(str(start) if stop == start + 1 else f"{start}:{stop}" for start, stop in self.spans())
+        return ",".join(
+            str(start) if stop == start + 1 else f"{start}:{stop}" for start, stop in self.spans()
+        )
 
     @staticmethod
     def decode(text: str) -> KeySet:
         parts = (part.partition(":") for part in text.split(",") if part)
-        return KeySet.of_spans((int(start), int(stop) if stop else int(start) + 1) for start, _, stop in parts)
+        return KeySet.of_spans(
+            (int(start), int(stop) if stop else int(start) + 1) for start, _, stop in parts
+        )
 
     def _seen_from(self, other: KeySet) -> int:
         """This set's bits, lined up with those of `other`."""

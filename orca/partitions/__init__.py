@@ -1,0 +1,32 @@
+"""Partitions and time: keys, sets of keys, mapping between kinds, schedules and durations."""
+
+from orca.partitions.grid import WHOLE, Grid
+from orca.partitions.keys import MAX_KEYS, Kind, check_keyed, key_kind, parse_keys
+from orca.partitions.keyset import EMPTY, KeySet
+from orca.partitions.mapping import convert, convert_all
+from orca.partitions.schedule import Schedule, check_cron
+from orca.partitions.times import duration_text, eta_text, minute_text, parse_duration, parse_time, time_text
+from orca.partitions.zones import check_timezone
+
+__all__ = [
+    "EMPTY",
+    "MAX_KEYS",
+    "WHOLE",
+    "Grid",
+    "KeySet",
+    "Kind",
+    "Schedule",
+    "check_cron",
+    "check_keyed",
+    "check_timezone",
+    "convert",
+    "convert_all",
+    "duration_text",
+    "eta_text",
+    "key_kind",
+    "minute_text",
+    "parse_duration",
+    "parse_keys",
+    "parse_time",
+    "time_text",
+]
