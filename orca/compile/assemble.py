@@ -1,0 +1,92 @@
+"""The compiler's passes in order: limits, each key alone, keys together, the graph, then warnings."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from orca import pricing
+from orca.compile.advice import advise
+from orca.compile.diagnostics import ConfigError, Problem, Source
+from orca.compile.lines import KeyPath
+from orca.compile.pipelines import build_pipeline
+from orca.compile.refusals import Draft, cycle_refusal, dataset_refusals, pipeline_refusals, rename_refusals
+from orca.compile.tables import Keys, read_tables
+from orca.graph import Graph
+from orca.project import Dataset, Ec2Settings, Iceberg, KubernetesSettings, Project, RuntimeSettings
+
+MAX_TABLES = 50_000  # of pipelines, and of datasets
+MAX_STEPS = 1000
+
+
+def assemble(source: Source, root: str) -> tuple[Project, list[Problem]]:
+    """The project and its warnings."""
+    _refuse(source, list(_past_limits(source.document)))
+    tables, problems, wrong_paths = read_tables(dict(source.document))
+    wrong: dict[KeyPath, set[str]] = defaultdict(set)
+    for *table, key in wrong_paths:
+        wrong[tuple(table)].add(str(key))
+
+    defaults = tables.get("defaults", {})
+    drafts = {
+        name: Draft(
+            build_pipeline(name, own, defaults),
+            own,
+            defaults,
+            wrong["pipelines", name] | (wrong["defaults",] - own.keys()),
+        )
+        for name, own in tables.get("pipelines", {}).items()
+    }
+    if "defaults" not in wrong[()]:
+        for draft in drafts.values():
+            problems += pipeline_refusals(draft)
+    problems += rename_refusals(drafts)
+    for name, keys in tables.get("datasets", {}).items():
+        problems += dataset_refusals(name, keys, wrong["datasets", name])
+    graph = Graph(draft.pipeline for draft in drafts.values())
+    problems += [cycle_refusal(cycle, drafts) for cycle in graph.cycles()]
+    _refuse(source, problems)
+
+    levels = graph.levels()
+    head_type, worker_type = pricing.default_types()
+    project = Project(
+        root=root,
+        pipelines={name: drafts[name].pipeline for name in levels},
+        levels=levels,
+        datasets={name: _dataset(name, keys) for name, keys in tables.get("datasets", {}).items()},
+        runtime=RuntimeSettings(**tables.get("runtime", {})),
+        prices=tables.get("prices", {}),
+        ec2=Ec2Settings(
+            **tables.get("ec2", {}), default_head_type=head_type, default_worker_type=worker_type
+        ),
+        kubernetes=KubernetesSettings(**tables.get("kubernetes", {})),
+        watchdog=tables.get("watchdog", {}),
+        alerts=tables.get("alerts", {}),
+    )
+    return project, list(advise(drafts, project.datasets))
+
+
+def _refuse(source: Source, problems: list[Problem]) -> None:
+    if problems:
+        raise ConfigError(source.diagnostics(problems))
+
+
+def _past_limits(document: Mapping[str, Any]) -> Iterator[Problem]:
+    for key in ("pipelines", "datasets"):
+        tables = document.get(key)
+        if isinstance(tables, dict) and len(tables) > MAX_TABLES:
+            yield Problem((key,), f"there are more than {MAX_TABLES:,} {key}; split the project")
+    pipelines = document.get("pipelines")
+    owners: dict[KeyPath, Any] = {("defaults",): document.get("defaults")}
+    if isinstance(pipelines, dict):
+        owners |= {("pipelines", name): table for name, table in pipelines.items()}
+    for path, table in owners.items():
+        if (
+            isinstance(table, dict)
+            and isinstance(table.get("steps"), list)
+            and len(table["steps"]) > MAX_STEPS
+        ):
+            yield Problem((*path, "steps"), f"there are more than {MAX_STEPS:,} steps; split the pipeline")
+
+
+def _dataset(name: str, keys: Keys) -> Dataset:
+    return Dataset(name, **keys | {"iceberg": Iceberg(**keys["iceberg"]) if "iceberg" in keys else None})

@@ -1,0 +1,89 @@
+"""Reads orca.toml and reports on it. The models are imported only when there is a file to check."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orca.compile.diagnostics import ConfigError, Diagnostic, Source, one_line
+from orca.errors import UsageError
+from orca.project import Project
+
+MAX_FILE_BYTES = 16 * 2**20
+_TOO_LARGE = f"the file is larger than {MAX_FILE_BYTES // 2**20} MB; move long commands into scripts"
+
+# By the beginning of tomllib's message.
+_SYNTAX_FIXES = {
+    "Cannot overwrite": "a key is set twice; remove one",
+    "Duplicate inline": "a key is set twice; remove one",
+    "Cannot declare": "a table is declared twice; merge the two, or rename one",
+    "Invalid value": 'a value can\'t be read; put text in straight "quotes", and write true or false in lower case',
+    "Invalid date": "the date doesn't exist; correct it",
+    "Expected newline": 'there is more after a value; put text in "quotes", as "2h", and one key on a line',
+    "Expected '='": "a key has no = after it; write key = value, with no space in the key",
+    "Expected ']": 'the heading doesn\'t close; end it with ], and put an unusual name in "quotes"',
+    "Unescaped": "a backslash begins an escape; double it, or put the text in 'single quotes'",
+    "Invalid hex": "a backslash begins an escape; double it, or put the text in 'single quotes'",
+    "Illegal character '\\n'": 'the text has no closing quote; add one, or use """ for several lines',
+    "Unclosed array": "a list doesn't close; put commas between its items and ] after them",
+    "Unclosed inline": "a { table } doesn't close; keep it on one line, with commas between its keys",
+}
+
+
+@dataclass(frozen=True)
+class Compiled:
+    project: Project
+    warnings: list[str]
+    source: Source = field(repr=False)
+
+    def locate(self, *path: str | int) -> str:
+        """`orca.toml:LINE` of a key: its own line, else the one in [defaults], else its table's."""
+        return f"{self.source.filename}:{self.source.line(path)}"
+
+
+def compile_file(path: Path) -> Compiled:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"can't read {path}: {error.strerror}; check the path, or run `orca init`") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise _refusal(path.name, 1, _TOO_LARGE)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise _refusal(path.name, line, "the file is not UTF-8 text; save it as UTF-8") from None
+    return compile_text(text, path.parent, path.name)
+
+
+def compile_text(text: str, root: Path, filename: str = "orca.toml") -> Compiled:
+    """Raises `ConfigError` with every mistake. `root` is the folder that steps run in."""
+    from orca.compile.assemble import assemble
+
+    if len(text) > MAX_FILE_BYTES:
+        raise _refusal(filename, 1, _TOO_LARGE)
+    source = _parse(text, filename)
+    project, warnings = assemble(source, str(root.resolve()))
+    return Compiled(project, [str(found) for found in source.diagnostics(warnings, "warning: ")], source)
+
+
+def _parse(text: str, filename: str) -> Source:
+    try:
+        return Source(filename, text, tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        cause, _, place = str(error).rpartition(" (at ")
+        at = re.match(r"line (\d+)", place)
+        line = int(at[1]) if at else text.rstrip().count("\n") + 1
+        fixes = (fix for start, fix in _SYNTAX_FIXES.items() if cause.startswith(start))
+        fix = next(
+            fixes, f"{cause[:1].lower()}{cause[1:]}; check the quotes, brackets and = signs up to here"
+        )
+        raise _refusal(filename, line, f"not valid TOML: {fix}") from None
+    except (RecursionError, ValueError):
+        fix = "a value is nested too deeply, or a number has thousands of digits; simplify it"
+        raise _refusal(filename, 1, fix) from None
+
+
+def _refusal(filename: str, line: int, message: str) -> ConfigError:
+    return ConfigError([Diagnostic(filename, line, one_line(message))])

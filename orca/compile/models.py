@@ -1,0 +1,172 @@
+"""Every key of orca.toml, with its check and its description.
+
+Only the keys that a file sets are read from these models. Their defaults are for editors to show.
+"""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from orca.compile import fill_settings as fill
+from orca.compile import values as v
+from orca.compile.values import duration, number, or_none, whole, word
+from orca.project import Read
+
+
+def _hide_null_default(schema: dict[str, Any]) -> None:
+    if schema.get("default", "") is None:  # TOML has no null
+        del schema["default"]
+
+
+def key(check: v.Check | None, description: str, default: Any = None) -> Any:
+    """A key, checked by `check` or else by the parts of its annotation. `...` makes it required."""
+    field = Field(default, description=description, json_schema_extra=_hide_null_default)
+    if check:
+        field.metadata.append(check)
+    return field
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class StepKeys(Table):
+    """What a step may set, and a pipeline for its one step."""
+
+    run: Any = key(v.COMMAND, "Text for the shell, or a program and its arguments as a list.")
+    call: Any = key(v.FUNCTION, "A Python function, as module:function.")
+    kind: Any = key(word("mapped", "gather"), "mapped runs once a partition; gather, once a run.", "mapped")
+    reads: list[Annotated[Read, v.READ]] = key(None, "The datasets it reads, each with an optional lookback.")
+    writes: list[Annotated[str, v.NAME]] = key(None, "The datasets it writes.")
+    version: Any = key(whole(1, 2**31 - 1), "Change it to make every partition undone again.", 1)
+    timeout: Any = key(or_none(duration(may_be_zero=False)), "How long one execution of a step may take.")
+
+
+class StepTable(StepKeys):
+    """One step of a pipeline."""
+
+    name: Any = key(v.NAME, "The step's name, unique in its pipeline.", ...)
+
+
+class PipelineTable(StepKeys):
+    """A pipeline, or the defaults of all of them."""
+
+    description: Any = key(v.TEXT, "What the pipeline is for.")
+    steps: list[StepTable] = key(None, "The steps, in order. For just one, put its keys on the pipeline.")
+    renamed_from: Any = key(or_none(v.NAME), "A former name, whose ledger and history it takes over.")
+
+    partitions: Any = key(
+        word("hourly", "daily", "weekly", "monthly", "keyed", "none"), "How its data is divided.", "none"
+    )
+    start: Any = key(or_none(v.BOUND), "The first partition: a key, or a date in it.")
+    end: Any = key(or_none(v.BOUND), "The last partition: a key, or a date in it.")
+    keys: Any = key(or_none(v.COMMAND), "For keyed partitions: a command that prints one key a line.")
+    timezone: Any = key(v.TIMEZONE, "The clock of its schedule, days, weeks and months.", "UTC")
+
+    schedule: Any = key(or_none(v.CRON), "Five-field cron, or @hourly, @daily, @weekly or @monthly.")
+    fire: Any = key(word("previous", "current"), "Run the last ended partition, or this one.", "previous")
+    catchup: Any = key(word("all", "latest"), "Which missed fires run: all, or latest without partitions.")
+    sensor: Any = key(v.FLAG, "Run when a dataset it reads gets a snapshot.", False)
+    sensor_wait: Any = key(duration(), "The longest a sensed key waits for work upstream.", "1h")
+    wait_for_inputs: Any = key(v.FLAG, "Start a partition only when those it reads are done.", False)
+    sequential: Any = key(v.FLAG, "Start a partition only when the one before it is done.", False)
+    deadline: Any = key(or_none(duration()), "How long after its end an undone partition is late.")
+
+    fills: Any = key(word(*fill.FILLS), "all runs every missing partition.", "since_registration")
+    fill_order: Any = key(word(*fill.FILL_ORDERS), "Which missing partitions go first.", "oldest")
+    fill_max_runs: Any = key(whole(1, fill.MAX_FILL_RUNS), "Fill runs live at once.", 1)
+    fill_budget_per_day: Any = key(or_none(number(0, fill.MAX_BUDGET)), "Estimated US dollars a UTC day.")
+    fill_window: Any = key(or_none(v.WINDOW), "The UTC hours in which fill runs may start.", "0..24")
+    fill_lag: Any = key(
+        or_none(duration(fill.parse_fill_lag)), "How long after its end a partition fills.", 0
+    )
+
+    max_runs: Any = key(whole(1), "Runs running at once, fill runs aside.", 1)
+    keys_per_run: Any = key(
+        or_none(whole(1)), "Partitions in a fill or backfill run; caps a sensor's if set."
+    )
+    parallel: Any = key(whole(1), "Partitions of one run going at once.", 1)
+    priority: Any = key(whole(-v.MAX_COUNT), "Higher starts first.", 0)
+    retries: Any = key(whole(0, 1000), "Further attempts after a failure.", 0)
+    retry_delay: Any = key(duration(), "The wait before the first retry; it doubles each time.", "60s")
+    env: dict[Annotated[str, v.ENV_NAME], Annotated[Any, v.ENV_VALUE]] = key(
+        None, "Variables for its steps: text, or a secret read from a variable or a file."
+    )
+    shell: Any = key(v.ARGUMENTS, "What runs a command given as text.", ["bash", "-eo", "pipefail", "-c"])
+
+    placement: Any = key(v.PLACEMENT, "Where it runs: local, control, worker:POOL, kubernetes, ec2.", "local")
+    cpus: Any = key(or_none(number(0.001)), "The processors a run asks of its machine.")
+    memory_gb: Any = key(or_none(number(0.001)), "The memory a run asks of its machine.")
+    head_type: Any = key(or_none(v.NAME), "EC2: the instance type that runs the steps.", "c7g.large")
+    worker_type: Any = key(or_none(v.NAME), "EC2: the instance type of a run's workers.", "c7g.xlarge")
+    workers: Any = key(whole(0, 10_000), "EC2: worker instances for each run.", 0)
+    worker_run: Any = key(or_none(v.COMMAND), "EC2: the command that each worker instance runs.")
+    image: Any = key(or_none(v.FILLED), "Kubernetes: the container image.")
+    expected_duration: Any = key(
+        or_none(duration(may_be_zero=False)), "A run's length, for forecasts until there is history."
+    )
+
+
+class IcebergTable(Table):
+    """An Iceberg table."""
+
+    catalog: Any = key(v.FILLED, "The catalog, as pyiceberg's configuration names it.", ...)
+    table: Any = key(v.FILLED, "The table, as namespace.name.", ...)
+
+
+class DatasetTable(Table):
+    """Data that something other than orca writes."""
+
+    description: Any = key(v.TEXT, "What the dataset holds.")
+    sense: Any = key(v.COMMAND, "A command that prints a line for each snapshot.")
+    files: Any = key(v.FILLED, "A pattern of files, in which {partition} stands for a key.")
+    settle: Any = key(duration(), "With files: how long they stay the same before they count.", "30s")
+    iceberg: IcebergTable = key(None, "An Iceberg table to follow.")
+    delta: Any = key(v.FILLED, "The path or URL of a Delta table to follow.")
+
+
+class RuntimeTable(Table):
+    """The host of `orca run`."""
+
+    max_runs: Any = key(whole(1), "Runs going at once on this host.", 16)
+    keep: Any = key(duration(), "How long run history stays.", "30d")
+
+
+class Ec2Table(Table):
+    """Runs placed on EC2."""
+
+    region: Any = key(v.NAME, "The AWS region.", "us-east-1")
+    ami: Any = key(v.FILLED, "The machine image that instances start from.")
+    pool_seconds: Any = key(whole(0, 86400), "How long an idle instance is kept for the next run.", 0)
+
+
+class KubernetesTable(Table):
+    """Runs placed on Kubernetes."""
+
+    namespace: Any = key(v.NAME, "The namespace of orca's Jobs.", "default")
+    usd_per_cpu_hour: Any = key(number(0), "US dollars an hour for one processor.")
+    usd_per_gb_hour: Any = key(number(0), "US dollars an hour for one GB of memory.")
+
+
+class WatchdogTable(Table):
+    """Takes no keys."""
+
+
+class AlertsTable(Table):
+    """Takes no keys."""
+
+
+class ConfigFile(Table):
+    """An orca project."""
+
+    defaults: PipelineTable = key(None, "Keys for every pipeline that doesn't set its own.")
+    pipelines: dict[Annotated[str, v.NAME], PipelineTable] = key(None, "The pipelines, by name.")
+    datasets: dict[Annotated[str, v.NAME], DatasetTable] = key(None, "Outside datasets, by name.")
+    runtime: RuntimeTable = key(None, "Settings of the host of `orca run`.")
+    prices: dict[Annotated[str, v.NAME], Annotated[float, number(0)]] = key(
+        None, "US dollars an hour, by instance type."
+    )
+    ec2: Ec2Table = key(None, "Settings of runs placed on EC2.")
+    kubernetes: KubernetesTable = key(None, "Settings of runs placed on Kubernetes.")
+    watchdog: WatchdogTable = key(None, "Settings of the watchdog.")
+    alerts: AlertsTable = key(None, "Settings of alerts.")

@@ -1,0 +1,71 @@
+"""A pipeline's checked keys, merged with [defaults], as a `Pipeline`."""
+
+from functools import cache
+
+from orca.compile.models import StepKeys
+from orca.compile.tables import Keys
+from orca.partitions import Grid, Kind, convert_all, parse_keys
+from orca.project import Pipeline, Step
+
+STEP_KEYS = tuple(StepKeys.model_fields)
+TIME_KEYS = ("start", "end", "sequential", "deadline")
+
+
+def build_pipeline(name: str, own: Keys, defaults: Keys) -> Pipeline:
+    kind = Kind(own.get("partitions", defaults.get("partitions", Kind.NONE)))
+    keys = _set(_that_apply(defaults, kind) | own, without=STEP_KEYS)
+    keys["partitions"] = kind
+    keys["steps"] = tuple(_step(step, defaults) for step in _step_tables(own, defaults))
+    keys["env"] = defaults.get("env", {}) | own.get("env", {})
+    if kind is Kind.NONE:
+        keys.setdefault("catchup", "latest")
+    if "sensor" in keys and "sensor" not in own and not Pipeline(name, keys["steps"]).inputs:
+        del keys["sensor"]  # the sources of a project whose other pipelines are all sensors
+    if kind.timed:
+        for bound, side in (("start", 0), ("end", -1)):
+            if bound in keys:
+                keys[bound] = _overlapping(keys[bound], kind, keys.get("timezone", "UTC"))[side]
+    return Pipeline(name, **keys)
+
+
+def _set(keys: Keys, without: tuple[str, ...] = ()) -> Keys:
+    """Less those that "none" took back."""
+    return {key: value for key, value in keys.items() if value is not None and key not in without}
+
+
+def _that_apply(defaults: Keys, kind: Kind) -> Keys:
+    """A default that makes no sense for a kind of partition passes such pipelines by."""
+    if kind is Kind.KEYED:
+        return _set(defaults, without=(*TIME_KEYS, "schedule"))
+    return _set(defaults, without=("keys", *TIME_KEYS) if kind is Kind.NONE else ("keys",))
+
+
+def has_step_list(own: Keys, defaults: Keys) -> bool:
+    return "steps" in own or ("steps" in defaults and "run" not in own and "call" not in own)
+
+
+def _step_tables(own: Keys, defaults: Keys) -> list[Keys]:
+    if has_step_list(own, defaults):
+        return list(own["steps"] if "steps" in own else defaults["steps"])
+    return [{"name": "main"} | {key: own[key] for key in STEP_KEYS if key in own}]
+
+
+def _step(own: Keys, defaults: Keys) -> Step:
+    keys = {key: defaults[key] for key in STEP_KEYS if key in defaults}
+    if "run" in own or "call" in own:
+        keys = _set(keys, without=("run", "call"))
+    keys |= own
+    return Step(**keys | {"reads": tuple(keys.get("reads", ())), "writes": tuple(keys.get("writes", ()))})
+
+
+@cache
+def _overlapping(key: str, kind: Kind, timezone: str) -> tuple[str, str]:
+    """The first and the last partition of `kind` that overlap `key`."""
+    grid = Grid(kind, timezone)
+    spans = convert_all(parse_keys(key), grid).spans()
+    for first, stop in spans:
+        return grid.key(first), grid.key(stop - 1)
+    # A day that its zone skipped holds no hour: take the hours on either side.
+    days = Grid(Kind.DAILY, timezone)
+    first = stop = grid.at(days.start_of(days.index(key)))
+    return grid.key(first), grid.key(stop - 1)

@@ -1,0 +1,157 @@
+"""Keys that are each sound but contradict one another."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from orca.compile.diagnostics import Problem
+from orca.compile.fill_settings import fill_refusal
+from orca.compile.lines import KeyPath
+from orca.compile.pipelines import STEP_KEYS, TIME_KEYS, has_step_list
+from orca.compile.tables import Keys
+from orca.partitions import Kind
+from orca.project import Pipeline
+
+_SOURCES = ("sense", "files", "iceberg", "delta")
+_NEEDS_TIME = 'needs time partitions; set partitions, such as "daily", or remove it'
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A pipeline, with the keys that it was built from."""
+
+    pipeline: Pipeline
+    own: Keys
+    defaults: Keys
+    wrong: set[str]  # keys, its own or defaults, that were left out as wrong
+
+    def knows(self, *keys: str) -> bool:
+        """Whether a rule about `keys` can be judged, so that one mistake makes one message."""
+        return self.wrong.isdisjoint(keys)
+
+    def step_path(self, index: int) -> KeyPath:
+        return ("steps", index) if has_step_list(self.own, self.defaults) else ()
+
+    def problem(self, path: KeyPath, text: str) -> Problem:
+        name = self.pipeline.name
+        return Problem(("pipelines", name, *path), f'pipeline "{name}": {text}')
+
+
+def pipeline_refusals(draft: Draft) -> Iterator[Problem]:
+    if draft.knows("steps"):
+        yield from _steps(draft)
+    if draft.knows("partitions"):
+        yield from _partitions(draft)
+    yield from _triggers(draft)
+
+
+def _steps(draft: Draft) -> Iterator[Problem]:
+    listed = has_step_list(draft.own, draft.defaults)
+    if not draft.pipeline.steps:
+        yield draft.problem(("steps",), "steps is empty; add a step, or replace steps with run or call")
+    for key in STEP_KEYS:
+        if listed and key in draft.own:
+            yield draft.problem(
+                (key,), f"it has steps, so {key} belongs to one of them; move it into that step"
+            )
+    names = set()
+    for index, step in enumerate(draft.pipeline.steps):
+        path, subject = draft.step_path(index), f'step "{step.name}"' if listed else "it"
+        if step.name in names:
+            yield draft.problem((*path, "name"), f'two steps are named "{step.name}"; rename one')
+        names.add(step.name)
+        if step.run and step.call:
+            yield draft.problem((*path, "call"), f"{subject} has both run and call; keep one")
+        if not step.run and not step.call and draft.knows("run", "call"):
+            yield draft.problem(
+                path, f'{subject} has nothing to run; add run = "COMMAND" or call = "module:function"'
+            )
+
+
+def _partitions(draft: Draft) -> Iterator[Problem]:
+    pipeline = draft.pipeline
+    if pipeline.partitions is Kind.KEYED:
+        if pipeline.schedule:
+            yield draft.problem(
+                ("schedule",),
+                "a schedule can't choose among keyed partitions; remove it, or use time partitions",
+            )
+    elif pipeline.keys:
+        yield draft.problem(("keys",), 'keys is for keyed partitions; set partitions = "keyed", or remove it')
+
+    if not pipeline.partitions.timed:
+        for key in TIME_KEYS:
+            if draft.own.get(key) is not None and draft.own[key] is not False:
+                yield draft.problem((key,), f"{key} {_NEEDS_TIME}")
+        for index, step in enumerate(pipeline.steps):
+            for entry, read in enumerate(step.reads):
+                if read.lookback:
+                    yield draft.problem((*draft.step_path(index), "reads", entry), f"lookback {_NEEDS_TIME}")
+        return
+
+    # Keys of one kind sort as their times do.
+    if pipeline.start and pipeline.end and pipeline.end < pipeline.start and draft.knows("start", "end"):
+        at = "start" if "start" in draft.own and "end" not in draft.own else "end"
+        yield draft.problem(
+            (at,), f"end ({pipeline.end}) is before start ({pipeline.start}); correct one of them"
+        )
+    if pipeline.sequential and draft.knows("sequential"):
+        if not pipeline.start and draft.knows("start"):
+            yield draft.problem(("sequential",), "sequential needs a partition to begin with; set start")
+        if pipeline.fill_order == "newest" and draft.knows("fill_order"):
+            yield draft.problem(
+                ("fill_order",), 'sequential runs the oldest partition first; set fill_order = "oldest"'
+            )
+
+
+def _triggers(draft: Draft) -> Iterator[Problem]:
+    pipeline = draft.pipeline
+    if pipeline.sensor and not pipeline.inputs and draft.knows("steps", "reads", "writes"):
+        yield draft.problem(
+            ("sensor",), "it is a sensor, but reads no dataset that it doesn't write; add one to reads"
+        )
+    if pipeline.fills_all and draft.knows("fills", "partitions", "start", "sensor"):
+        refusal = fill_refusal(
+            pipeline.partitions.value, pipeline.start or "", pipeline.sensor, pipeline.name
+        )
+        if refusal:
+            yield Problem(("pipelines", pipeline.name, "fills"), refusal)
+
+
+def rename_refusals(drafts: Mapping[str, Draft]) -> Iterator[Problem]:
+    heirs: dict[str, str] = {}
+    for name, draft in drafts.items():
+        former = draft.pipeline.renamed_from
+        if former is None:
+            continue
+        if former in drafts:
+            text = f'renamed_from names "{former}", which is still in this file; name one that has left it'
+            yield draft.problem(("renamed_from",), text)
+        elif heirs.setdefault(former, name) != name:
+            text = f'"{heirs[former]}" is renamed from "{former}" too; keep renamed_from on one of them'
+            yield draft.problem(("renamed_from",), text)
+
+
+def cycle_refusal(cycle: list[str], drafts: Mapping[str, Draft]) -> Problem:
+    """`cycle` is a pipeline, a dataset that it writes, a reader of that, and so on back to the first."""
+    path = " -> ".join(f"[{name}]" if index % 2 else name for index, name in enumerate(cycle))
+    draft = drafts[cycle[0]]
+    at = next(at for at, dataset in read_paths(draft) if dataset == cycle[-2])
+    return draft.problem(at, f"it is in a cycle: {path}; remove one of these reads or writes")
+
+
+def read_paths(draft: Draft) -> Iterator[tuple[KeyPath, str]]:
+    for index, step in enumerate(draft.pipeline.steps):
+        for entry, read in enumerate(step.reads):
+            yield (*draft.step_path(index), "reads", entry), read.dataset
+
+
+def dataset_refusals(name: str, keys: Keys, wrong: set[str]) -> Iterator[Problem]:
+    sources = [source for source in _SOURCES if source in keys]
+    if len(sources) > 1:
+        yield Problem(
+            ("datasets", name, sources[-1]), f'dataset "{name}": it has {" and ".join(sources)}; keep one'
+        )
+    if "settle" in keys and "files" not in keys and "files" not in wrong:
+        yield Problem(
+            ("datasets", name, "settle"), f'dataset "{name}": settle is for files; add files, or remove it'
+        )

@@ -1,0 +1,278 @@
+"""The kinds of value in orca.toml: how each is checked, and its JSON Schema.
+
+A check takes what TOML gave and returns what a `Project` holds, or raises the cause and the fix.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time
+from functools import cache
+from typing import Any
+
+from pydantic_core import core_schema
+
+from orca.compile import fill_settings
+from orca.compile.nearest import Nearest
+from orca.errors import UsageError
+from orca.partitions import Grid, Kind, check_cron, check_timezone, key_kind, parse_duration
+from orca.project import Read, Secret
+
+MAX_NAME = 128
+MAX_LOOKBACK = 10_000
+MAX_COUNT = 1_000_000
+MAX_SECONDS = 2**31 - 1
+MAX_TEXT = 100_000  # bytes; Linux refuses an argument or a variable of 128 KB
+
+_NAME = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9_.-]{{0,{MAX_NAME - 1}}}")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SET_BY_ORCA = frozenset(
+    f"ORCA_{name}"
+    for name in (
+        *("PIPELINE", "STEP", "RUN", "ATTEMPT", "TRIGGER", "OUTPUT"),
+        *("PARTITION", "PARTITION_START", "PARTITION_END", "PARTITIONS", "PARTITIONS_FILE"),
+    )
+)
+_STRING = {"type": "string"}
+_STRINGS = {"type": "array", "items": _STRING, "minItems": 1}
+
+
+class Check:
+    """Put in `Annotated`, it stands in for pydantic's own validation and schema of the type."""
+
+    def __init__(self, read: Callable[[Any], Any], **schema: Any) -> None:
+        self.read = read
+        self.schema = schema
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.read)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return dict(self.schema)
+
+
+def shown(value: Any) -> str:
+    """A value as its author would recognise it."""
+    if isinstance(value, dict | list):
+        return "a table" if isinstance(value, dict) else "a list"
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, int) and value.bit_length() > 64:
+        return "a number this large"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)
+
+
+def or_none(check: Check) -> Check:
+    """An optional value, which "none" takes back."""
+
+    def read(value: Any) -> Any:
+        return None if isinstance(value, str) and value.strip().lower() == "none" else check.read(value)
+
+    return Check(read, anyOf=[check.schema, {"const": "none"}])
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"{shown(value)} is not text; write text in quotes")
+    if "\0" in value:
+        raise UsageError("it holds a NUL character; take that out")
+    if len(value.encode()) > MAX_TEXT:
+        raise UsageError(f"it is longer than {MAX_TEXT:,} bytes; move the text to a file")
+    return value
+
+
+def _filled(value: Any) -> str:
+    text = _text(value)
+    if not text.strip():
+        raise UsageError("it is empty; give it a value, or leave the key out")
+    return text
+
+
+def parsed(parse: Callable[[str], Any], **schema: Any) -> Check:
+    return Check(lambda value: parse(_filled(value).strip()), type="string", **schema)
+
+
+def word(*words: str) -> Check:
+    choices = ", ".join(f'"{choice}"' for choice in words[:-1]) + f' or "{words[-1]}"'
+
+    def read(value: Any) -> str:
+        if not isinstance(value, str) or value.strip().lower() not in words:
+            raise UsageError(f"{shown(value)} is not one of its values; write {choices}")
+        return value.strip().lower()
+
+    return Check(read, enum=list(words))
+
+
+def _unquote_hint(value: Any) -> str:
+    return ", without quotes" if isinstance(value, str) else ""
+
+
+def whole(least: int, most: int = MAX_COUNT) -> Check:
+    def read(value: Any) -> int:
+        if type(value) is not int or not least <= value <= most:
+            fix = f"write a whole number from {least} to {most}{_unquote_hint(value)}"
+            raise UsageError(f"{shown(value)} is not allowed; {fix}")
+        return value
+
+    return Check(read, type="integer", minimum=least, maximum=most)
+
+
+def number(least: float, most: int = MAX_COUNT) -> Check:
+    def read(value: Any) -> float:
+        if type(value) not in (int, float) or not least <= value <= most:  # nan compares false
+            fix = f"write a number from {least} to {most}{_unquote_hint(value)}"
+            raise UsageError(f"{shown(value)} is not allowed; {fix}")
+        return float(value)
+
+    return Check(read, type="number", minimum=least, maximum=most)
+
+
+def duration(parse: Callable[[str], int] = parse_duration, *, may_be_zero: bool = True) -> Check:
+    def read(value: Any) -> int:
+        seconds = parse(value.strip() if isinstance(value, str) else shown(value))
+        if seconds > MAX_SECONDS:
+            raise UsageError(f'{shown(value)} is too long; write at most "{MAX_SECONDS // 86400}d"')
+        if seconds == 0 and not may_be_zero:
+            raise UsageError('0 is no time at all; write a duration such as "30m", or leave the key out')
+        return seconds
+
+    text = {"type": "string", "pattern": "^(0|[0-9]+ *[smhdSMHD])$"}
+    return Check(read, anyOf=[text, {"const": 0}])
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise UsageError(f"{shown(value)} is not allowed; write true or false{_unquote_hint(value)}")
+    return value
+
+
+def _name(value: Any) -> str:
+    if not _NAME.fullmatch(_text(value)):
+        raise UsageError(
+            f"{shown(value)} can't be a name; use up to {MAX_NAME} of A-Z, a-z, 0-9, _, - and ., "
+            "starting with a letter, a digit or _"
+        )
+    return str(value)
+
+
+def _arguments(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        raise UsageError(f'{shown(value)} is not a list; write a program and its arguments, as ["sh", "-c"]')
+    arguments = tuple(map(_text, value))
+    if not arguments or not arguments[0].strip():
+        raise UsageError("the list names no program; put the program first, then its arguments")
+    return arguments
+
+
+def _command(value: Any) -> str | tuple[str, ...]:
+    return _arguments(value) if isinstance(value, list) else _filled(value)
+
+
+def _function(text: str) -> str:
+    module, _, function = text.partition(":")
+    if module.endswith(".py") or not all(part.isidentifier() for part in [*module.split("."), function]):
+        raise UsageError(f'"{text}" names no function; write "module:function", as "jobs.site:publish"')
+    return text
+
+
+def _placement(text: str) -> str:
+    place, colon, pool = text.partition(":")
+    if place.lower() == "worker" and pool:
+        return f"worker:{_name(pool)}"
+    if colon or place.lower() not in ("local", "control", "kubernetes", "ec2"):
+        raise UsageError(
+            f'"{text}" is not a place to run; write "local", "control", "worker:POOL", "kubernetes" or "ec2"'
+        )
+    return place.lower()
+
+
+def _bound(value: Any) -> str:
+    """A key of any time kind. The pipeline's own kind is applied once [defaults] are merged."""
+    if isinstance(value, datetime):
+        raise UsageError(
+            f'{shown(value)} has a time of day; write a date, as {value.date()}, or a UTC hour, as "2024-03-10T07"'
+        )
+    key = value.strip() if isinstance(value, str) else shown(value)
+    Grid(key_kind(key) or Kind.DAILY).index(key)
+    return key
+
+
+@cache
+def nearest_key(key: str, known: tuple[str, ...]) -> str | None:
+    return Nearest(known).to(key)
+
+
+def unknown_key(key: str, known: tuple[str, ...]) -> str:
+    near = nearest_key(key, known)
+    if near:
+        return f'unknown key "{key}"; did you mean "{near}"?'
+    if not known:
+        return f'unknown key "{key}"; this table takes no keys, so remove it'
+    if len(known) > 10:
+        return f'unknown key "{key}"; remove it, or see docs/config.md for the keys'
+    return f'unknown key "{key}"; the keys here are {", ".join(known)}'
+
+
+def _only(table: dict[str, Any], *known: str) -> None:
+    for key in table:
+        if key not in known:
+            raise UsageError(unknown_key(key, known))
+
+
+def _read(value: Any) -> Read:
+    if not isinstance(value, dict):
+        return Read(_name(value))
+    _only(value, "dataset", "lookback")
+    if "dataset" not in value:
+        raise UsageError('the entry names no dataset; write { dataset = "NAME", lookback = 6 }')
+    try:
+        lookback = LOOKBACK.read(value.get("lookback", 0))
+    except UsageError as error:
+        raise UsageError(f"lookback {error}") from None
+    return Read(_name(value["dataset"]), lookback)
+
+
+def _variable(value: Any) -> str:
+    if not _VARIABLE.fullmatch(_text(value)):
+        raise UsageError(f"{shown(value)} can't name a variable; use letters, _ and, after the first, digits")
+    return str(value)
+
+
+def _own_variable(name: str) -> str:
+    if name in _SET_BY_ORCA:
+        raise UsageError(f"orca sets {name} for each step; choose another name")
+    return _variable(name)
+
+
+def _env_value(value: Any) -> str | Secret:
+    if not isinstance(value, dict):
+        return _text(shown(value) if type(value) is int and value.bit_length() <= 64 else value)
+    _only(value, "from_env", "file")
+    if len(value) != 1:
+        raise UsageError('a secret has one source; write { from_env = "NAME" } or { file = "PATH" }')
+    return Secret(file=_filled(value["file"])) if "file" in value else Secret(_variable(value["from_env"]))
+
+
+def _table(required: str, **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": [required], "additionalProperties": False}
+
+
+TEXT = Check(_text, type="string")
+FILLED = Check(_filled, type="string", minLength=1)
+FLAG = Check(_flag, type="boolean")
+NAME = Check(_name, type="string", pattern=f"^{_NAME.pattern}$")
+ARGUMENTS = Check(_arguments, **_STRINGS)
+COMMAND = Check(_command, anyOf=[_STRING, _STRINGS])
+FUNCTION = parsed(_function, pattern="^[^:]+:[^:]+$")
+PLACEMENT = parsed(_placement, examples=["local", "control", "worker:POOL", "kubernetes", "ec2"])
+BOUND = Check(_bound, type="string", examples=["2024-03-10", "2024-03", "2024-W05", "2024-03-10T07"])
+TIMEZONE = parsed(check_timezone, examples=["UTC", "America/New_York"])
+CRON = parsed(check_cron, examples=["30 2 * * *", "@daily"])
+WINDOW = parsed(fill_settings.parse_fill_window, examples=["22..6"])
+LOOKBACK = whole(0, MAX_LOOKBACK)
+READ = Check(_read, anyOf=[NAME.schema, _table("dataset", dataset=NAME.schema, lookback=LOOKBACK.schema)])
+ENV_NAME = Check(_own_variable, type="string", pattern=f"^{_VARIABLE.pattern}$")
+ENV_VALUE = Check(
+    _env_value,
+    anyOf=[_STRING, {"type": "integer"}, _table("from_env", from_env=_STRING), _table("file", file=_STRING)],
+)
