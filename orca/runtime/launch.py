@@ -1,0 +1,159 @@
+"""From a step and its keys to the command that runs it: arguments, environment and scratch files."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orca.errors import UsageError
+from orca.partitions import Kind
+from orca.project import Pipeline, Secret, Step
+from orca.runtime.processes import Command
+from orca.runtime.step_output import Report, read_output, read_small_file
+
+# Linux starts no program that has a longer `NAME=value`.
+MAX_VARIABLE_BYTES = 128 * 1024 - 1
+
+_WITHHELD = ("ORCA_DATABASE_URL", "ORCA_UI_TOKEN")
+_PLACEHOLDERS = {
+    "{partition}": "ORCA_PARTITION",
+    "{start}": "ORCA_PARTITION_START",
+    "{end}": "ORCA_PARTITION_END",
+}
+_PLACEHOLDER = re.compile("|".join(map(re.escape, _PLACEHOLDERS)))
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One start of a step."""
+
+    command: Command
+    step: Step
+    keyed: bool
+    output_file: str
+    keys_file: str | None
+
+    def collect(self) -> list[Report]:
+        """What the step wrote to ORCA_OUTPUT. A mistake there is a UsageError."""
+        return read_output(self.output_file, self.step, self.keyed)
+
+    def clean(self) -> None:
+        """Remove the scratch files, whatever the step made of them."""
+        for name in (self.output_file, self.keys_file):
+            if name and os.path.lexists(name):
+                shutil.rmtree(name, ignore_errors=True)
+                with suppress(OSError):
+                    Path(name).unlink()
+
+
+class Launcher:
+    """Steps inherit the environment as it is when this is made; a pipeline's `env` wins over `extra_env`."""
+
+    def __init__(self, scratch: Path, extra_env: Mapping[str, str]) -> None:
+        self._scratch = scratch.absolute()
+        self._scratch.mkdir(parents=True, exist_ok=True)
+        # Random, so that no step is handed a file that a killed runtime left behind.
+        self._prefix = str(self._scratch / os.urandom(6).hex())
+        self._serial = itertools.count(1)
+        self._inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in _WITHHELD and not name.startswith("ORCA_PARTITION")
+        } | dict(extra_env)
+
+    def prepare(
+        self,
+        root: str,
+        pipeline: Pipeline,
+        step: Step,
+        *,
+        run_id: int,
+        attempt: int,
+        trigger: str,
+        keys: Sequence[str],
+    ) -> Launch:
+        """`keys` is a mapped step's one key, or all of a gather's; without partitions there are none."""
+        if step.run is None:
+            raise UsageError(f"step {step.name} uses `call`, which can't run yet; give it `run` instead")
+        env = self._inherited | {"PWD": root}
+        secrets = []
+        for name, value in pipeline.env.items():
+            if isinstance(value, Secret):
+                env[name] = _read_secret(name, value, root)
+                secrets.append(os.fsencode(env[name]))
+            else:
+                env[name] = value
+
+        stem = f"{self._prefix}-{run_id}-{next(self._serial)}"
+        own = self._gather_variables(keys, f"{stem}.keys") if step.gathers else _key_variables(pipeline, keys)
+        env.update(
+            own,
+            ORCA_PIPELINE=pipeline.name,
+            ORCA_STEP=step.name,
+            ORCA_RUN=str(run_id),
+            ORCA_ATTEMPT=str(attempt),
+            ORCA_TRIGGER=trigger,
+            ORCA_OUTPUT=f"{stem}.jsonl",
+        )
+        argv = (*pipeline.shell, step.run) if isinstance(step.run, str) else _filled_in(step.run, own)
+        command = Command(argv, env, root, step.timeout, tuple(secrets))
+        keyed = pipeline.partitions is Kind.KEYED
+        return Launch(command, step, keyed, env["ORCA_OUTPUT"], own.get("ORCA_PARTITIONS_FILE"))
+
+    def _gather_variables(self, keys: Sequence[str], keys_file: str) -> dict[str, str]:
+        try:
+            Path(keys_file).write_text("".join(f"{key}\n" for key in keys), encoding="utf-8")
+        except OSError as error:
+            raise UsageError(f"can't write the step's keys in {self._scratch}: {error.strerror}") from None
+        variables = {"ORCA_PARTITIONS_FILE": keys_file}
+        joined = ",".join(keys)
+        if len(f"ORCA_PARTITIONS={joined}".encode()) <= MAX_VARIABLE_BYTES:
+            variables["ORCA_PARTITIONS"] = joined
+        return variables
+
+
+def _key_variables(pipeline: Pipeline, keys: Sequence[str]) -> dict[str, str]:
+    if not keys:
+        return {}
+    (key,) = keys
+    if pipeline.partitions is Kind.KEYED:
+        return {"ORCA_PARTITION": key}
+    grid = pipeline.grid
+    index = grid.index(key)
+    return {
+        "ORCA_PARTITION": key,
+        "ORCA_PARTITION_START": grid.local_text(grid.start_of(index)),
+        "ORCA_PARTITION_END": grid.local_text(grid.end_of(index)),
+    }
+
+
+def _filled_in(argv: Sequence[str], variables: Mapping[str, str]) -> tuple[str, ...]:
+    """A placeholder without a value stays: emptied, `data/{partition}` would name all the data."""
+
+    def value(found: re.Match[str]) -> str:
+        return variables.get(_PLACEHOLDERS[found[0]], found[0])
+
+    return tuple(_PLACEHOLDER.sub(value, argument) for argument in argv)
+
+
+def _read_secret(name: str, secret: Secret, root: str) -> str:
+    if secret.file is None:
+        value = os.environ.get(secret.from_env or name)
+        if value is None:
+            raise UsageError(f"env {name} comes from {secret.from_env}, which isn't set; set it for orca")
+        return value
+    path = Path(root, secret.file)
+    try:
+        text = read_small_file(path, MAX_VARIABLE_BYTES).decode("utf-8-sig", "surrogateescape")
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise UsageError(f"env {name} can't be read from {path}: {reason}; put its value there") from None
+    if "\0" in text:
+        raise UsageError(f"env {name} comes from {path}, which has a NUL byte; save it as UTF-8 text")
+    return text.removesuffix("\r\n" if text.endswith("\r\n") else "\n")

@@ -1,0 +1,141 @@
+"""What a step says of its snapshots, as JSON lines in the file that ORCA_OUTPUT names."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from dataclasses import dataclass
+
+from orca.errors import UsageError
+from orca.partitions import check_keyed, parse_keys
+from orca.partitions.times import quoted
+from orca.project import Step
+
+MAX_OUTPUT_BYTES = 4_000_000
+MAX_SNAPSHOT_CHARACTERS = 256
+
+_FIELDS = ("dataset", "snapshot", "partitions", "changed")
+
+
+@dataclass(frozen=True)
+class Report:
+    """One snapshot. None leaves the choice to orca: its own ID, and the keys that the step ran for."""
+
+    dataset: str
+    snapshot: str | None = None
+    partitions: str | None = None
+    changed: bool = True
+
+
+def read_small_file(path: str | os.PathLike[str], limit: int) -> bytes:
+    """A file that a user named. A pipe would block the runtime, so only a regular file is opened."""
+    if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 - a Path costs more than the call
+        raise UsageError("it isn't a regular file")
+    with open(path, "rb") as file:  # noqa: PTH123
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise UsageError(f"it is larger than the limit of {limit:,} bytes")
+    return data
+
+
+def read_output(path: str | os.PathLike[str], step: Step, keyed: bool) -> list[Report]:
+    """The reports in `path`, in order; none if the step made no file."""
+    try:
+        data = read_small_file(path, MAX_OUTPUT_BYTES)
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise UsageError(f"can't read ORCA_OUTPUT: {error.strerror}") from None
+    except UsageError as error:
+        raise UsageError(f"can't read ORCA_OUTPUT: {error}; write one short JSON line a snapshot") from None
+    reports = []
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            if text := _decode(line).strip():
+                reports.append(_report(_parse(text), step, keyed))
+        except UsageError as error:
+            raise UsageError(f"ORCA_OUTPUT line {number}: {error}") from None
+    return reports
+
+
+def _decode(line: bytes) -> str:
+    try:
+        return line.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError("the text isn't UTF-8; write it in that encoding") from None
+
+
+def _parse(text: str) -> dict[str, object]:
+    fix = 'write one object a line, such as {"changed": false}'
+    try:
+        given = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"not JSON ({error.msg}, column {error.colno}); {fix}") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"a value is too long or too deeply nested; {fix}") from None
+    if not isinstance(given, dict):
+        raise UsageError(f"not a JSON object; {fix}")
+    return given
+
+
+def _report(given: dict[str, object], step: Step, keyed: bool) -> Report:
+    for name in given:
+        if name not in _FIELDS:
+            raise UsageError(f"unknown field {quoted(name)}; {_suggestion(name, _FIELDS)}")
+    changed = given.get("changed", True)
+    if not isinstance(changed, bool):
+        raise UsageError("`changed` must be true or false, without quotes")
+    return Report(
+        _dataset(given.get("dataset"), step),
+        _snapshot(given.get("snapshot")),
+        _partitions(given.get("partitions"), keyed),
+        changed,
+    )
+
+
+def _suggestion(name: str, known: tuple[str, ...]) -> str:
+    from orca.compile.nearest import Nearest  # loads the compiler, so only for a mistake
+
+    nearest = Nearest(known).to(name[:100])
+    return f"did you mean {nearest!r}?" if nearest else f"use one of: {', '.join(known)}"
+
+
+def _dataset(given: object, step: Step) -> str:
+    if not step.writes:
+        raise UsageError(f"step {step.name} writes no dataset; name one in its `writes`")
+    if given is None and len(step.writes) == 1:
+        return step.writes[0]
+    if not isinstance(given, str):
+        raise UsageError(f"`dataset` must name one of: {', '.join(step.writes)}")
+    if given not in step.writes:
+        raise UsageError(f"step {step.name} doesn't write {quoted(given)}; {_suggestion(given, step.writes)}")
+    return given
+
+
+def _snapshot(given: object) -> str | None:
+    if given is None:
+        return None
+    if isinstance(given, bool) or not isinstance(given, str | int):
+        raise UsageError("`snapshot` must be text or a whole number")
+    text = str(given)
+    if not (text.strip() and text.isprintable() and len(text) <= MAX_SNAPSHOT_CHARACTERS):
+        raise UsageError(f"`snapshot` must be 1 to {MAX_SNAPSHOT_CHARACTERS} printable characters")
+    return text
+
+
+def _partitions(given: object, keyed: bool) -> str | None:
+    if given is None:
+        return None
+    if given in ("", []):
+        raise UsageError('`partitions` is empty; if nothing changed, write "changed": false instead')
+    keys = given.split(",") if isinstance(given, str) else given
+    if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+        raise UsageError("`partitions` must be text or a list of keys, each in quotes")
+    text = ",".join(keys)
+    if keyed:
+        for key in keys:
+            check_keyed(key)
+    else:
+        parse_keys(text)
+    return text

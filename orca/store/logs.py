@@ -1,0 +1,162 @@
+"""What steps print, as one capped file per run."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+MAX_LOG_BYTES = 10_000_000
+
+# A log that outgrows the cap keeps this much of its beginning, a gap line, and this much of its end.
+_KEPT = MAX_LOG_BYTES // 4
+_GAP_LINE = re.compile(rb"\n--- orca: the log is capped, (\d+) bytes dropped here ---\n")
+_FOLLOW_SECONDS = 0.1
+
+
+def _gap_line(dropped: int) -> bytes:
+    return b"\n--- orca: the log is capped, %d bytes dropped here ---\n" % dropped
+
+
+def _gap(fd: int) -> tuple[int, int]:
+    """How many bytes the file has lost, and the offset at which it goes on after its beginning."""
+    found = _GAP_LINE.match(os.pread(fd, 100, _KEPT))
+    return (int(found[1]), _KEPT + found.end()) if found else (0, _KEPT)
+
+
+def _draft(path: Path) -> Path:
+    return path.with_suffix(".cut")
+
+
+class RunLog:
+    """Appends to one run's log. The file is made at the first output, and no method raises OSError."""
+
+    def __init__(self, locate: Callable[[], Path]) -> None:
+        self._locate = locate  # most short steps print nothing, and never need the path
+        self._fd: int | None = None
+        self._size = 0
+        self._source: str | None = None
+        self._mid_line = False
+
+    def write(self, source: str, data: bytes) -> None:
+        """Add output, under a header if the last output came from another source."""
+        if data:
+            self._add(source, data, own_line=False)
+
+    def note(self, source: str, text: str) -> None:
+        """Add a line of orca's own."""
+        self._add(source, f"orca: {text}\n".encode(errors="replace"), own_line=True)
+
+    def close(self) -> None:
+        fd, self._fd = self._fd, None
+        if fd is not None:
+            with suppress(OSError):
+                os.close(fd)
+
+    def _add(self, source: str, data: bytes, *, own_line: bool) -> None:
+        try:
+            fd = self._open() if self._fd is None else self._fd
+            if source != self._source:
+                data, own_line = f"--- {source} ---\n".encode(errors="replace") + data, True
+            if own_line and self._mid_line:
+                data = b"\n" + data
+            while data:
+                piece = data[:_KEPT]
+                if self._size + len(piece) > MAX_LOG_BYTES:
+                    fd = self._cut(fd)
+                written = os.write(fd, piece)
+                self._size += written
+                self._mid_line = not piece.endswith(b"\n")
+                data = data[written:]
+            self._source = source
+        except OSError:
+            # A full disk costs this output, not the step. The next write starts afresh.
+            self._source = None
+            self.close()
+
+    def _open(self) -> int:
+        path = self._locate()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        fd = self._fd = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+        self._size = os.fstat(fd).st_size
+        self._mid_line = self._size > 0 and os.pread(fd, 1, self._size - 1) != b"\n"
+        return fd
+
+    def _cut(self, fd: int) -> int:
+        """Drop the middle. The file is replaced in one move, so a reader never sees half a cut."""
+        dropped, resumes = _gap(fd)
+        start = self._size - _KEPT
+        start += os.pread(fd, 4096, start).find(b"\n") + 1  # at a line's start, if one is near
+        gap_line = _gap_line(dropped + start - resumes)
+        path = self._locate()
+        try:
+            _draft(path).write_bytes(os.pread(fd, _KEPT, 0) + gap_line + os.pread(fd, _KEPT, start))
+            _draft(path).replace(path)
+        finally:
+            _draft(path).unlink(missing_ok=True)
+        self.close()
+        return self._open()
+
+
+class Logs:
+    """The logs of a store's runs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, run_id: int) -> Path:
+        return self._folder / str(run_id // 1000) / f"{run_id}.log"
+
+    def writer(self, run_id: int) -> RunLog:
+        return RunLog(lambda: self.path(run_id))
+
+    def read(self, run_id: int) -> bytes:
+        return self.tail(run_id, MAX_LOG_BYTES)
+
+    def tail(self, run_id: int, size: int) -> bytes:
+        """The last `size` bytes."""
+        try:
+            with self.path(run_id).open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+                return file.read(size)
+        except FileNotFoundError:
+            return b""
+
+    def follow(self, run_id: int, finished: Callable[[], bool]) -> Iterator[bytes]:
+        """The log from its start and as it grows, until `finished()` and all of it has been given."""
+        position = 0
+        last_look = False
+        while True:
+            data, position = self._read_from(run_id, position)
+            if data:
+                yield data
+            elif last_look:
+                return
+            elif not (last_look := finished()):
+                time.sleep(_FOLLOW_SECONDS)
+
+    def remove(self, run_id: int) -> None:
+        path = self.path(run_id)
+        path.unlink(missing_ok=True)
+        _draft(path).unlink(missing_ok=True)
+
+    def _read_from(self, run_id: int, position: int) -> tuple[bytes, int]:
+        """What comes next, and the position after it. Positions count dropped bytes, so no cut moves them."""
+        try:
+            file = self.path(run_id).open("rb")
+        except FileNotFoundError:
+            return b"", position
+        with file:
+            fd = file.fileno()
+            if position < _KEPT:
+                data = os.pread(fd, _KEPT - position, position)
+                return data, position + len(data)
+            dropped, resumes = _gap(fd)
+            past_gap = position - _KEPT - dropped
+            if past_gap < 0:
+                return _gap_line(-past_gap), _KEPT + dropped
+            data = os.pread(fd, _KEPT, resumes + past_gap)
+            return data, position + len(data)
