@@ -27,7 +27,7 @@ class Graph:
             self._graph.add_edges_from((node, (_DATASET, name)) for name in sorted(pipeline.writes))
 
     def cycles(self) -> list[list[str]]:
-        """For each knot, a shortest way from its first pipeline back to it: pipeline, dataset, ..., pipeline."""
+        """For each knot, a shortest loop through its first pipeline: pipeline, dataset, ..., pipeline."""
         knots = (knot for knot in nx.strongly_connected_components(self._graph) if len(knot) > 1)
         return sorted(self._cycle_in(knot) for knot in knots)
 
