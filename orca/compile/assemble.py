@@ -89,4 +89,6 @@ def _past_limits(document: Mapping[str, Any]) -> Iterator[Problem]:
 
 
 def _dataset(name: str, keys: Keys) -> Dataset:
-    return Dataset(name, **keys | {"iceberg": Iceberg(**keys["iceberg"]) if "iceberg" in keys else None})
+    if "iceberg" in keys:
+        keys = {**keys, "iceberg": Iceberg(**keys["iceberg"])}
+    return Dataset(name, **keys)

@@ -17,7 +17,7 @@ _SYNTAX_FIXES = {
     "Cannot overwrite": "a key is set twice; remove one",
     "Duplicate inline": "a key is set twice; remove one",
     "Cannot declare": "a table is declared twice; merge the two, or rename one",
-    "Invalid value": 'a value can\'t be read; put text in straight "quotes", and write true or false in lower case',
+    "Invalid value": 'a value is unreadable; put text in straight "quotes", and true or false in lower case',
     "Invalid date": "the date doesn't exist; correct it",
     "Expected newline": 'there is more after a value; put text in "quotes", as "2h", and one key on a line',
     "Expected '='": "a key has no = after it; write key = value, with no space in the key",

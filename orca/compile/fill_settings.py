@@ -30,14 +30,14 @@ def parse_fill_order(v: str) -> str:
 
 def parse_fill_max_runs(v: str) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", v.strip()) or not 1 <= int(v) <= MAX_FILL_RUNS:
-        raise UsageError(f"{v} is not a number of runs; write a whole number from 1 to {MAX_FILL_RUNS}")
+        raise UsageError(f"{v} is not a number of runs; write a bare whole number from 1 to {MAX_FILL_RUNS}")
     return int(v)
 
 
 def parse_fill_budget(v: str) -> float:
     """US dollars a day."""
     if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?", v.strip()) or float(v) > MAX_BUDGET:
-        raise UsageError(f"{v} is not a budget; write US dollars a day, from 0 to {MAX_BUDGET}")
+        raise UsageError(f"{v} is not a budget; write US dollars as a bare number from 0 to {MAX_BUDGET}")
     return float(v)
 
 
@@ -82,4 +82,5 @@ def fill_refusal(kind: str, start: str, sensor: bool, pipeline: str) -> str:
         fix = "set start to its first partition"
     else:
         return ""
-    return f'pipeline "{pipeline}" can\'t have fills = "all": {cause}; {fix}, or set fills = "{SINCE_REGISTRATION}"'
+    refusal = f'pipeline "{pipeline}" can\'t have fills = "{ALL}": {cause}'
+    return f'{refusal}; {fix}, or set fills = "{SINCE_REGISTRATION}"'

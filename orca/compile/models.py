@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from orca.compile import fill_settings as fill
 from orca.compile import values as v
 from orca.compile.values import duration, number, or_none, whole, word
 from orca.project import Read
@@ -72,14 +71,12 @@ class PipelineTable(StepKeys):
     sequential: Any = key(v.FLAG, "Start a partition only when the one before it is done.", False)
     deadline: Any = key(or_none(duration()), "How long after its end an undone partition is late.")
 
-    fills: Any = key(word(*fill.FILLS), "all runs every missing partition.", "since_registration")
-    fill_order: Any = key(word(*fill.FILL_ORDERS), "Which missing partitions go first.", "oldest")
-    fill_max_runs: Any = key(whole(1, fill.MAX_FILL_RUNS), "Fill runs live at once.", 1)
-    fill_budget_per_day: Any = key(or_none(number(0, fill.MAX_BUDGET)), "Estimated US dollars a UTC day.")
+    fills: Any = key(v.FILLS, "all runs every missing partition.", "since_registration")
+    fill_order: Any = key(v.FILL_ORDER, "Which missing partitions go first.", "oldest")
+    fill_max_runs: Any = key(v.FILL_RUNS, "Fill runs live at once.", 1)
+    fill_budget_per_day: Any = key(or_none(v.BUDGET), "Estimated US dollars a UTC day.")
     fill_window: Any = key(or_none(v.WINDOW), "The UTC hours in which fill runs may start.", "0..24")
-    fill_lag: Any = key(
-        or_none(duration(fill.parse_fill_lag)), "How long after its end a partition fills.", 0
-    )
+    fill_lag: Any = key(or_none(v.LAG), "How long after its end a partition fills.", 0)
 
     max_runs: Any = key(whole(1), "Runs running at once, fill runs aside.", 1)
     keys_per_run: Any = key(

@@ -12,7 +12,7 @@ TIME_KEYS = ("start", "end", "sequential", "deadline")
 
 
 def build_pipeline(name: str, own: Keys, defaults: Keys) -> Pipeline:
-    kind = Kind(own.get("partitions", defaults.get("partitions", Kind.NONE)))
+    kind = Kind(own.get("partitions") or defaults.get("partitions") or Kind.NONE)
     keys = _set(_that_apply(defaults, kind) | own, without=STEP_KEYS)
     keys["partitions"] = kind
     keys["steps"] = tuple(_step(step, defaults) for step in _step_tables(own, defaults))
@@ -55,7 +55,9 @@ def _step(own: Keys, defaults: Keys) -> Step:
     if "run" in own or "call" in own:
         keys = _set(keys, without=("run", "call"))
     keys |= own
-    return Step(**keys | {"reads": tuple(keys.get("reads", ())), "writes": tuple(keys.get("writes", ()))})
+    for datasets in ("reads", "writes"):
+        keys[datasets] = tuple(keys.get(datasets, ()))
+    return Step(**keys)
 
 
 @cache

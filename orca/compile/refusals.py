@@ -91,9 +91,7 @@ def _partitions(draft: Draft) -> Iterator[Problem]:
     # Keys of one kind sort as their times do.
     if pipeline.start and pipeline.end and pipeline.end < pipeline.start and draft.knows("start", "end"):
         at = "start" if "start" in draft.own and "end" not in draft.own else "end"
-        yield draft.problem(
-            (at,), f"end ({pipeline.end}) is before start ({pipeline.start}); correct one of them"
-        )
+        yield draft.problem((at,), "end is before start; correct one of them")
     if pipeline.sequential and draft.knows("sequential"):
         if not pipeline.start and draft.knows("start"):
             yield draft.problem(("sequential",), "sequential needs a partition to begin with; set start")

@@ -1,6 +1,5 @@
 """Checks a TOML document against the models, and keeps what is sound for the checks between keys."""
 
-from copy import deepcopy
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -23,24 +22,28 @@ def read_tables(document: Keys) -> tuple[Keys, list[Problem], set[KeyPath]]:
         errors = failure.errors(include_url=False)
     problems = [_problem(error) for error in errors]
     wrong = {_whole_key(problem.path) for problem in problems}
-    sound = deepcopy(document)
-    for path in wrong:
-        _leave_out(sound, path)
-    meant = {
-        _whole_key((*error["loc"][:-1], near))
-        for error in errors
-        if error["type"] == "extra_forbidden"
-        and (near := nearest_key(str(error["loc"][-1]), tuple(_model_at(error["loc"][:-1]).model_fields)))
-    }
+    sound = _without(document, wrong)
+    meant = {path for error in errors if error["type"] == "extra_forbidden" for path in _meant(error)}
     return _given(ConfigFile.model_validate(sound)), problems, wrong | meant
 
 
+def _meant(error: ErrorDetails) -> list[KeyPath]:
+    """The keys that an unknown one may stand for. Their absence is then no second mistake."""
+    table, key = error["loc"][:-1], str(error["loc"][-1])
+    if near := nearest_key(key, tuple(_model_at(table).model_fields)):
+        return [_whole_key((*table, near))]
+    is_rest_of_name = len(table) == 2 and isinstance(error["input"], dict)  # as in [pipelines.raw.events]
+    return [(*table, "run")] if is_rest_of_name else []
+
+
 def _given(value: Any) -> Any:
-    if isinstance(value, Table):
-        return {name: _given(getattr(value, name)) for name in value.model_fields_set}
+    if type(value) is list:
+        return [_given(item) for item in value]
     if type(value) is dict:
         return {name: _given(item) for name, item in value.items()}
-    return [_given(item) for item in value] if type(value) is list else value
+    if hasattr(value, "model_fields_set"):  # isinstance is slow on pydantic's classes
+        return {name: _given(getattr(value, name)) for name in value.model_fields_set}
+    return value
 
 
 def _whole_key(path: KeyPath) -> KeyPath:
@@ -48,11 +51,12 @@ def _whole_key(path: KeyPath) -> KeyPath:
     return path[: 3 if path[0] in _SUBJECTS else 2]
 
 
-def _leave_out(document: Any, path: KeyPath) -> None:
-    *tables, key = path
-    for table in tables:
-        document = document.get(table, {})
-    document.pop(key, None)
+def _without(table: Keys, wrong: set[KeyPath], at: KeyPath = ()) -> Keys:
+    return {
+        key: _without(item, wrong, (*at, key)) if isinstance(item, dict) and len(at) < 2 else item
+        for key, item in table.items()
+        if (*at, key) not in wrong
+    }
 
 
 def _problem(error: ErrorDetails) -> Problem:

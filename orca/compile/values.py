@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic_core import core_schema
 
-from orca.compile import fill_settings
+from orca.compile import fill_settings as fill
 from orca.compile.nearest import Nearest
 from orca.errors import UsageError
 from orca.partitions import Grid, Kind, check_cron, check_timezone, key_kind, parse_duration
@@ -60,6 +60,11 @@ def shown(value: Any) -> str:
     if isinstance(value, int) and value.bit_length() > 64:
         return "a number this large"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str | bool) else str(value)
+
+
+def _typed(value: Any) -> str:
+    """Any value as text, for a parser whose own message says best what to write."""
+    return value.strip() if isinstance(value, str) else shown(value)
 
 
 def or_none(check: Check) -> Check:
@@ -129,7 +134,7 @@ def number(least: float, most: int = MAX_COUNT) -> Check:
 
 def duration(parse: Callable[[str], int] = parse_duration, *, may_be_zero: bool = True) -> Check:
     def read(value: Any) -> int:
-        seconds = parse(value.strip() if isinstance(value, str) else shown(value))
+        seconds = parse(_typed(value))
         if seconds > MAX_SECONDS:
             raise UsageError(f'{shown(value)} is too long; write at most "{MAX_SECONDS // 86400}d"')
         if seconds == 0 and not may_be_zero:
@@ -190,9 +195,9 @@ def _bound(value: Any) -> str:
     """A key of any time kind. The pipeline's own kind is applied once [defaults] are merged."""
     if isinstance(value, datetime):
         raise UsageError(
-            f'{shown(value)} has a time of day; write a date, as {value.date()}, or a UTC hour, as "2024-03-10T07"'
+            f'{shown(value)} has a time of day; write a date, or a UTC hour as "{value:%Y-%m-%dT%H}"'
         )
-    key = value.strip() if isinstance(value, str) else shown(value)
+    key = _typed(value)
     Grid(key_kind(key) or Kind.DAILY).index(key)
     return key
 
@@ -268,7 +273,12 @@ PLACEMENT = parsed(_placement, examples=["local", "control", "worker:POOL", "kub
 BOUND = Check(_bound, type="string", examples=["2024-03-10", "2024-03", "2024-W05", "2024-03-10T07"])
 TIMEZONE = parsed(check_timezone, examples=["UTC", "America/New_York"])
 CRON = parsed(check_cron, examples=["30 2 * * *", "@daily"])
-WINDOW = parsed(fill_settings.parse_fill_window, examples=["22..6"])
+FILLS = Check(lambda value: fill.parse_fills(_typed(value)), enum=list(fill.FILLS))
+FILL_ORDER = Check(lambda value: fill.parse_fill_order(_typed(value)), enum=list(fill.FILL_ORDERS))
+FILL_RUNS = Check(lambda value: fill.parse_fill_max_runs(shown(value)), **whole(1, fill.MAX_FILL_RUNS).schema)
+BUDGET = Check(lambda value: fill.parse_fill_budget(shown(value)), **number(0, fill.MAX_BUDGET).schema)
+LAG = duration(fill.parse_fill_lag)
+WINDOW = parsed(fill.parse_fill_window, examples=["22..6"])
 LOOKBACK = whole(0, MAX_LOOKBACK)
 READ = Check(_read, anyOf=[NAME.schema, _table("dataset", dataset=NAME.schema, lookback=LOOKBACK.schema)])
 ENV_NAME = Check(_own_variable, type="string", pattern=f"^{_VARIABLE.pattern}$")
