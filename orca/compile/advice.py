@@ -15,6 +15,8 @@ _SAMPLE_SIZES = {Kind.HOURLY: 24, Kind.DAILY: 366, Kind.WEEKLY: 53, Kind.MONTHLY
 
 
 def advise(drafts: Mapping[str, Draft], declared: Collection[str]) -> Iterator[Problem]:
+    if not drafts:
+        yield Problem(("pipelines",), "the file has no pipelines; add one under [pipelines.NAME]")
     known = {*declared, *(dataset for draft in drafts.values() for dataset in draft.pipeline.writes)}
     nearest = Nearest(known)
     for draft in drafts.values():

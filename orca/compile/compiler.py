@@ -18,6 +18,7 @@ _SYNTAX_FIXES = {
     "Duplicate inline": "a key is set twice; remove one",
     "Cannot declare": "a table is declared twice; merge the two, or rename one",
     "Invalid value": 'a value is unreadable; put text in straight "quotes", and true or false in lower case',
+    "Invalid statement": "the line is not a [heading] or a key = value; remove it, or put # before it",
     "Invalid date": "the date doesn't exist; correct it",
     "Expected newline": 'there is more after a value; put text in "quotes", as "2h", and one key on a line',
     "Expected '='": "a key has no = after it; write key = value, with no space in the key",
@@ -72,17 +73,27 @@ def _parse(text: str, filename: str) -> Source:
     try:
         return Source(filename, text, tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).rpartition(" (at ")
-        at = re.match(r"line (\d+)", place)
-        line = int(at[1]) if at else text.rstrip().count("\n") + 1
-        fixes = (fix for start, fix in _SYNTAX_FIXES.items() if cause.startswith(start))
-        fix = next(
-            fixes, f"{cause[:1].lower()}{cause[1:]}; check the quotes, brackets and = signs up to here"
-        )
+        line, fix = _syntax_fault(text, str(error))
         raise _refusal(filename, line, f"not valid TOML: {fix}") from None
     except (RecursionError, ValueError):
         fix = "a value is nested too deeply, or a number has thousands of digits; simplify it"
         raise _refusal(filename, 1, fix) from None
+
+
+def _syntax_fault(text: str, message: str) -> tuple[int, str]:
+    """The line, and the cause with its fix, for a message of tomllib's."""
+    cause, _, place = message.rpartition(" (at ")
+    line = text.rstrip().count("\n") + 1
+    if at := re.match(r"line (\d+), column (\d+)", place):
+        line, column = int(at[1]), int(at[2])
+        char = text.replace("\r\n", "\n").split("\n")[line - 1][column - 1 : column]
+        if char == "\r":
+            return line, "a line ends with CR alone; save the file with LF or CRLF line endings"
+        if not char.isprintable() and char != "\t":
+            return line, f"column {column} holds the invisible character U+{ord(char):04X}; retype the line"
+    fixes = (fix for start, fix in _SYNTAX_FIXES.items() if cause.startswith(start))
+    general = f"{cause[:1].lower()}{cause[1:]}; check the quotes, brackets and = signs up to here"
+    return line, next(fixes, general)
 
 
 def _refusal(filename: str, line: int, message: str) -> ConfigError:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from orca.compile import values as v
 from orca.compile.values import duration, number, or_none, whole, word
-from orca.project import Read
+from orca.project import Pipeline, Read
 
 
 def _hide_null_default(schema: dict[str, Any]) -> None:
@@ -89,7 +89,7 @@ class PipelineTable(StepKeys):
     env: dict[Annotated[str, v.ENV_NAME], Annotated[Any, v.ENV_VALUE]] = key(
         None, "Variables for its steps: text, or a secret read from a variable or a file."
     )
-    shell: Any = key(v.ARGUMENTS, "What runs a command given as text.", ["bash", "-eo", "pipefail", "-c"])
+    shell: Any = key(v.ARGUMENTS, "What runs a command given as text.", Pipeline.shell)
 
     placement: Any = key(v.PLACEMENT, "Where it runs: local, control, worker:POOL, kubernetes, ec2.", "local")
     cpus: Any = key(or_none(number(0.001)), "The processors a run asks of its machine.")

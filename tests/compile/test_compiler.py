@@ -169,6 +169,11 @@ def test_another_encoding_is_named_as_the_cause(tmp_path, encoding, line):
         compile_file(path)
 
 
+def test_lines_that_end_with_cr_alone_are_named_as_the_cause():
+    with pytest.raises(ConfigError, match="CR alone"):
+        pipelines('[pipelines.a]\rrun = "true"\r')
+
+
 def test_a_missing_file_is_a_usage_error(tmp_path):
     with pytest.raises(UsageError, match="No such file"):
         compile_file(tmp_path / "orca.toml")

@@ -174,6 +174,8 @@ ERRORS = {
     "syntax: text without quotes": "[pipelines.a]\npartitions = daily",
     "syntax: duration without quotes": "[pipelines.a]\nfill_lag = 2h",
     "syntax: curly quotes": "[pipelines.a]\nrun = \u201ctrue\u201d\n",
+    "syntax: no-break space": '[pipelines.a]\nrun =\u00a0"true"',
+    "syntax: pasted with its fence": "```toml\n[pipelines.a]\n```",
     "syntax: windows path": '[pipelines.a]\nrun = "C:\\jobs\\go.exe"',
     "syntax: key twice": '[pipelines.a]\nrun = "a"\nrun = "b"\nretries = 1',
     "syntax: table twice": "[pipelines.a]\n[pipelines.a]",
@@ -182,6 +184,7 @@ ERRORS = {
 }
 
 WARNINGS = {
+    "an empty file": "",
     "unknown datasets": """
         [pipelines]
         a = { run = "true", writes = ["raw.events"] }
