@@ -221,24 +221,24 @@ def to_plain(value: Any) -> Any:
     return [to_plain(item) for item in value]
 
 
-def _frozen(plain: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: tuple(item) if isinstance(item, list) else item for key, item in plain.items()}
+def _arguments(plain: Mapping[str, Any], **built: object) -> dict[str, Any]:
+    return {key: tuple(item) if isinstance(item, list) else item for key, item in plain.items()} | built
 
 
 def pipeline_from_plain(plain: Mapping[str, Any]) -> Pipeline:
     steps = tuple(
-        Step(**_frozen(step) | {"reads": tuple(Read(**read) for read in step.get("reads", ()))})
+        Step(**_arguments(step, reads=tuple(Read(**read) for read in step.get("reads", ()))))
         for step in plain["steps"]
     )
     env = {name: v if isinstance(v, str) else Secret(**v) for name, v in plain.get("env", {}).items()}
     kind = Kind(plain.get("partitions", Kind.NONE))
-    return Pipeline(**_frozen(plain) | {"steps": steps, "env": env, "partitions": kind})
+    return Pipeline(**_arguments(plain, steps=steps, env=env, partitions=kind))
 
 
 def project_from_plain(plain: Mapping[str, Any], pipelines: Mapping[str, Pipeline]) -> Project:
     """The project whose other fields are `plain`; a store keeps each pipeline in a row of its own."""
     datasets = {
-        name: Dataset(**_frozen(d) | {"iceberg": Iceberg(**d["iceberg"]) if "iceberg" in d else None})
+        name: Dataset(**_arguments(d, iceberg=Iceberg(**d["iceberg"]) if "iceberg" in d else None))
         for name, d in plain.get("datasets", {}).items()
     }
     levels = plain.get("levels", {})
@@ -246,7 +246,7 @@ def project_from_plain(plain: Mapping[str, Any], pipelines: Mapping[str, Pipelin
         "pipelines": {name: pipelines[name] for name in sorted(levels, key=lambda n: (levels[n], n))},
         "datasets": datasets,
         "runtime": RuntimeSettings(**plain.get("runtime", {})),
-        "ec2": Ec2Settings(**_frozen(plain.get("ec2", {}))),
-        "kubernetes": KubernetesSettings(**_frozen(plain.get("kubernetes", {}))),
+        "ec2": Ec2Settings(**_arguments(plain.get("ec2", {}))),
+        "kubernetes": KubernetesSettings(**_arguments(plain.get("kubernetes", {}))),
     }
     return Project(**{**plain, **built})

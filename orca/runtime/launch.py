@@ -11,11 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from orca.engine.results import Report
 from orca.errors import UsageError
 from orca.partitions import Kind
 from orca.project import Pipeline, Secret, Step
 from orca.runtime.processes import Command
-from orca.runtime.step_output import Report, read_output, read_small_file
+from orca.runtime.step_output import read_output, read_small_file
 
 # Linux starts no program that has a longer `NAME=value`.
 MAX_VARIABLE_BYTES = 128 * 1024 - 1

@@ -5,27 +5,17 @@ from __future__ import annotations
 import json
 import os
 import stat
-from dataclasses import dataclass
 
+from orca.engine.results import Report
 from orca.errors import UsageError
 from orca.partitions import check_keyed, parse_keys
 from orca.partitions.times import quoted
 from orca.project import Step
+from orca.state.records import check_snapshot_id
 
 MAX_OUTPUT_BYTES = 4_000_000
-MAX_SNAPSHOT_CHARACTERS = 256
 
 _FIELDS = ("dataset", "snapshot", "partitions", "changed")
-
-
-@dataclass(frozen=True)
-class Report:
-    """One snapshot. None leaves the choice to orca: its own ID, and the keys that the step ran for."""
-
-    dataset: str
-    snapshot: str | None = None
-    partitions: str | None = None
-    changed: bool = True
 
 
 def read_small_file(path: str | os.PathLike[str], limit: int) -> bytes:
@@ -118,10 +108,7 @@ def _snapshot(given: object) -> str | None:
         return None
     if isinstance(given, bool) or not isinstance(given, str | int):
         raise UsageError("`snapshot` must be text or a whole number")
-    text = str(given)
-    if not (text.strip() and text.isprintable() and len(text) <= MAX_SNAPSHOT_CHARACTERS):
-        raise UsageError(f"`snapshot` must be 1 to {MAX_SNAPSHOT_CHARACTERS} printable characters")
-    return text
+    return check_snapshot_id(str(given))
 
 
 def _partitions(given: object, keyed: bool) -> str | None:

@@ -1,0 +1,38 @@
+"""Starts, advances and cancels rebuilds."""
+
+from __future__ import annotations
+
+from orca.engine import runs
+from orca.engine.snapshots import add_pending
+from orca.policy.rebuilds import RebuildPlan, due_entries, reservations
+from orca.state import Rebuild, Status, Trigger, World
+
+
+def add_rebuild(world: World, dataset: str, keys: str, plan: RebuildPlan, now: float) -> Rebuild:
+    world.last_ids.rebuild += 1
+    rebuild = Rebuild(world.last_ids.rebuild, dataset, keys, now, plan.entries)
+    world.save_rebuild(rebuild)
+    return rebuild
+
+
+def advance_rebuilds(world: World, now: float) -> None:
+    """Queues each due entry whose keys are neither live nor promised to an older rebuild."""
+    for rebuild_id, rebuild in sorted(world.rebuilds.items()):
+        for entry in due_entries(rebuild):
+            state = world.states[entry.pipeline]
+            if entry.keys & state.runs.live_keys:
+                continue
+            promised = reservations(world, entry.pipeline) if len(world.rebuilds) > 1 else {}
+            if not any(other < rebuild_id and keys & entry.keys for other, keys in promised.items()):
+                runs.queue(world, state, entry.keys, Trigger.REBUILD, now, rebuild_id)
+
+
+def cancel_rebuild(world: World, rebuild: Rebuild, now: float) -> None:
+    for entry in rebuild.plan.values():
+        if entry.run is not None and (run := world.runs.get(entry.run)):
+            runs.cancel(world, run, now)
+    for entry in rebuild.plan.values():
+        if entry.status is not Status.SUCCEEDED:
+            add_pending(world, world.states[entry.pipeline], entry.held, now)
+    rebuild.status, rebuild.ended = Status.CANCELLED, now
+    world.save_rebuild(rebuild)

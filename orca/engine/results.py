@@ -1,0 +1,128 @@
+"""Records what a step did."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orca.engine import snapshots
+from orca.partitions import EMPTY, KeySet
+from orca.policy.steps import Task, passed
+from orca.project import Pipeline, Step
+from orca.state import Commit, Fact, PipelineState, Run, StepRecord, Trigger, World
+from orca.state.records import MADE_UP_ID
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What a step said of a dataset it writes. None leaves it to orca: its own ID, the step's keys."""
+
+    dataset: str
+    snapshot: str | None = None
+    partitions: str | None = None
+    changed: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    task: Task
+    started: float
+    ended: float
+    error: str = ""
+    stopped: bool = False  # orca ended it, so it neither succeeded nor failed
+    reports: Sequence[Report] = ()
+
+
+def record_begun(world: World, run: Run, task: Task) -> None:
+    """Notes that a key's first step is starting, and so will read every input committed so far."""
+    if run.overtaken and (fresh := task.keys & run.overtaken):
+        for keys in run.progress.values():
+            fresh -= keys
+        run.overtaken -= fresh
+        world.save_run(run)
+
+
+def record_result(world: World, pipeline: Pipeline, run: Run, result: Result, now: float) -> None:
+    """`pipeline` is the definition that the attempt runs, which a registration may since have replaced."""
+    step, keys = result.task
+    before = run.progress.get(step.name, EMPTY)
+    if keys <= before or keys & run.failed_keys:
+        return  # a transaction committed it, though its caller never heard so
+    world.journal.steps.append(
+        StepRecord(
+            run.id,
+            run.attempts,
+            step.name,
+            keys.first,
+            step.gathers,
+            result.started,
+            result.ended,
+            result.error,
+        )
+    )
+    world.save_run(run)
+    if result.stopped:
+        return
+    run.deaths = 0
+    if result.error:
+        run.failed_keys |= keys
+        where = "" if step.gathers else world.describe(run.kind, keys)
+        run.error = run.error or f"{step.name}{where and ' for '}{where}: {result.error}"
+        return
+    state = world.states[run.pipeline]
+    run.progress[step.name] = before | keys
+    _commit(world, state, run, result, now)
+    # A partition is done with its mapped steps; only without any does it wait for the gather steps.
+    deciding = [other for other in pipeline.steps if not other.gathers] or list(pipeline.steps)
+    if step in deciding and (finished := keys & passed(run, deciding)):
+        _make_done(world, state, run, finished, now)
+        for failed in state.runs.failed_over(finished):
+            if failed.version == run.version:
+                credit(failed, deciding, finished)
+                world.save_run(failed)
+
+
+def credit(run: Run, steps: Sequence[Step], keys: KeySet) -> None:
+    """Another run has done `steps` for `keys`, so resuming `run` needn't repeat them."""
+    for step in steps:
+        run.progress[step.name] = run.progress.get(step.name, EMPTY) | (keys & run.keys)
+
+
+def _commit(world: World, state: PipelineState, run: Run, result: Result, now: float) -> None:
+    step, keys = result.task
+    for dataset in step.writes:
+        said = [report for report in result.reports if report.dataset == dataset]
+        reports = [report for report in said if report.changed]
+        # "No change" is believed only if no earlier attempt can have changed the data unannounced.
+        if not reports and (not said or keys & state.keys(Fact.UNFINISHED)):
+            reports = [Report(dataset)]
+        for report in reports:
+            commit_id = snapshots.new_commit_id(world)
+            snapshot = report.snapshot or f"{MADE_UP_ID}{commit_id}"
+            commit = Commit(
+                commit_id,
+                dataset,
+                snapshot,
+                now,
+                report.partitions,
+                run.pipeline,
+                run.id,
+                step.name,
+                run.kind,
+                keys,
+            )
+            snapshots.record(world, commit, now)
+
+
+def _make_done(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:
+    pipeline = state.pipeline
+    if run.trigger in (Trigger.FILL, Trigger.BACKFILL):
+        snapshots.restart_waits(world, state, keys, now)
+    world.forget(state, Fact.DONE, keys, but=run.version)
+    if pipeline.fills_all and run.started is not None:
+        # A run begun before its partition ended saw only part of it, so the fill must take it again.
+        keys = keys.within(None, pipeline.grid.last_ended(run.started) + 1)
+    world.note(state, Fact.DONE, keys, run.version)
+    for fact in (Fact.TRIED, Fact.SKIPPED, Fact.STALE):
+        world.forget(state, fact, keys)
+    world.note(state, Fact.STALE, keys & run.overtaken)

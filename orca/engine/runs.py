@@ -1,0 +1,180 @@
+"""A run's life: queued, started, ended, cancelled, resumed."""
+
+from __future__ import annotations
+
+from orca.engine.results import credit
+from orca.engine.snapshots import add_pending, show_finished
+from orca.errors import UsageError
+from orca.partitions import EMPTY, KeySet
+from orca.policy.budget import HISTORY
+from orca.policy.rebuilds import rebuild_status, reservations
+from orca.policy.starts import MAX_DEATHS, retry_delay
+from orca.policy.steps import passed
+from orca.project import Pipeline
+from orca.state import Fact, Lap, PipelineState, Rebuild, Run, Status, Trigger, World
+from orca.state.records import RANK
+
+
+def queue(
+    world: World, state: PipelineState, keys: KeySet, trigger: Trigger, now: float, rebuild: int | None = None
+) -> Run:
+    """The one way to queue a run. The store's claims refuse it if another live run has one of `keys`."""
+    world.last_ids.run += 1
+    kind = state.pipeline.partitions
+    run = Run(world.last_ids.run, state.name, kind, keys, trigger, RANK[trigger], now, rebuild, owed=keys)
+    set_status(world, run, Status.QUEUED, now)
+    return run
+
+
+def refuse_taken(world: World, state: PipelineState, keys: KeySet) -> None:
+    def subject(taken: KeySet) -> str:
+        return f"{state.name} {world.describe(state.pipeline.partitions, taken)}".strip()
+
+    if (live := keys & state.runs.live_keys) and (holder := state.runs.holder(live.first)):
+        raise UsageError(
+            f"{subject(live & holder.keys)} is in run {holder.id} ({holder.trigger}, {holder.status}): "
+            f"wait for it, or `orca cancel {holder.id}`"
+        )
+    for rebuild, reserved in reservations(world, state.name).items():
+        if keys & reserved:
+            raise UsageError(
+                f"{subject(keys & reserved)} is next in rebuild {rebuild}: "
+                f"wait for it, or `orca cancel --rebuild {rebuild}`"
+            )
+
+
+def set_status(world: World, run: Run, status: Status, now: float) -> None:
+    run.status = status
+    run.ended = None if run.is_live else now
+    if status is not Status.RUNNING:
+        run.owner, run.cancelling = None, False
+    if status is not Status.RETRYING:
+        run.retry_at = None
+    world.save_run(run)
+    rebuild = world.rebuilds.get(run.rebuild) if run.rebuild else None
+    if rebuild and (entry := rebuild.plan.get(run.pipeline)):
+        entry.run, entry.status = run.id, status
+        update_rebuild(world, rebuild, now)
+
+
+def update_rebuild(world: World, rebuild: Rebuild, now: float) -> None:
+    if (status := rebuild_status(rebuild)) is not rebuild.status:
+        rebuild.status, rebuild.ended = status, None if status is Status.RUNNING else now
+    world.save_rebuild(rebuild)
+
+
+def start_attempt(world: World, run: Run, owner: str, now: float) -> None:
+    version = world.states[run.pipeline].pipeline.data_version
+    if run.version != version:
+        run.version, run.started, run.progress, run.owed = version, None, {}, run.keys
+    if run.started is None:
+        run.started = now
+    run.attempts += 1
+    run.owner, run.attempt_started, run.failed_keys, run.error = owner, now, EMPTY, ""
+    set_status(world, run, Status.RUNNING, now)
+
+
+def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
+    """Settles a run that has no process left. `pipeline` is the definition that the attempt ran."""
+    state = world.states[run.pipeline]
+    owed = run.keys - passed(run, pipeline.steps)
+    laps = state.fill_laps if run.is_fill else state.other_laps
+    laps.append(Lap(run.attempt_started or now, now, len(run.owed - owed)))
+    del laps[:-HISTORY]
+    world.save_state(state)
+    run.owed = owed
+    world.note(state, Fact.UNFINISHED, owed)
+    if not owed:
+        close(world, run, Status.SUCCEEDED, now)
+    elif run.cancelling:
+        close(world, run, Status.CANCELLED, now)
+    elif state.retired:
+        withdraw(world, run, "its pipeline was retired", now)
+    elif not run.failed_keys:
+        set_status(world, run, Status.QUEUED, now)  # it was interrupted, which uses no retry
+    elif run.failures < state.pipeline.retries:
+        run.failures += 1
+        run.retry_at = now + retry_delay(state.pipeline, run.failures)
+        set_status(world, run, Status.RETRYING, now)
+    else:
+        close(world, run, Status.FAILED, now)
+
+
+def interrupt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
+    """Ends an attempt early through no fault of the run's. Keys that failed get another go with the rest."""
+    run.failed_keys, run.error = EMPTY, ""
+    end_attempt(world, pipeline, run, now)
+
+
+def lose_attempt(world: World, run: Run, now: float) -> None:
+    """Settles a run whose owner died."""
+    run.deaths += 1
+    interrupt(world, world.states[run.pipeline].pipeline, run, now)
+    if run.is_live and run.deaths >= MAX_DEATHS:
+        run.error = f"its runtime died {run.deaths} times in a row before a step ended"
+        close(world, run, Status.FAILED, now)
+
+
+def close(world: World, run: Run, status: Status, now: float) -> None:
+    state = world.states[run.pipeline]
+    finished = run.keys - run.owed
+    if run.is_fill and status is not Status.SUCCEEDED:
+        world.note(state, Fact.TRIED, run.owed, run.version)
+    if run.is_live and run.attempts:
+        _finish_keys(world, state, run, finished, now)
+    if status is Status.SUCCEEDED:
+        run.progress, run.error = {}, ""
+    set_status(world, run, status, now)
+
+
+def _finish_keys(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:
+    show_finished(world, run, keys, now)
+    world.forget(state, Fact.UNFINISHED, keys)
+    for failed in state.runs.failed_over(keys):
+        if failed.version == run.version:
+            credit(failed, state.pipeline.steps, keys)
+        failed.owed -= keys
+        world.save_run(failed)
+        for commit in list(world.unseen.get(failed.id, {}).values()):
+            if commit.source <= keys:
+                commit.seen, commit.note = True, f"replaced by run {run.id} before any sensor saw it"
+                world.save_commit(commit)
+
+
+def cancel(world: World, run: Run, now: float) -> None:
+    if run.status is Status.RUNNING:
+        # It keeps its keys until its owner has stopped its processes.
+        run.cancelling = True
+        world.save_run(run)
+    elif run.status is Status.FAILED:
+        set_status(world, run, Status.CANCELLED, now)
+    elif run.is_live:
+        close(world, run, Status.CANCELLED, now)
+    else:
+        raise UsageError(f"run {run.id} has already ended ({run.status}): there is nothing to cancel")
+
+
+def withdraw(world: World, run: Run, why: str, now: float) -> None:
+    """Takes a run back as if it had never been queued: whatever asked for it asks again."""
+    state = world.states[run.pipeline]
+    if run.trigger is Trigger.SENSOR:
+        add_pending(world, state, run.owed, now)
+    elif run.rank == RANK[Trigger.SCHEDULE]:
+        world.note(state, Fact.REFIRE, run.owed)
+    show_finished(world, run, run.keys - run.owed, now)
+    run.error = f"withdrawn: {why}"
+    set_status(world, run, Status.CANCELLED, now)
+
+
+def resume(world: World, run: Run, now: float) -> None:
+    if run.status not in (Status.FAILED, Status.CANCELLED):
+        raise UsageError(f"run {run.id} is {run.status}: only a failed or cancelled run can be resumed")
+    state = world.state_of(run.pipeline)
+    if run.kind is not state.pipeline.partitions:
+        raise UsageError(
+            f"run {run.id} has {run.kind} partitions, and {state.name} is now {state.pipeline.partitions}: "
+            "use `orca backfill`"
+        )
+    refuse_taken(world, state, run.keys)
+    run.failures = run.deaths = 0
+    set_status(world, run, Status.QUEUED, now)

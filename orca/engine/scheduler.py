@@ -1,0 +1,137 @@
+"""One tick: fires, rebuilds, fills, sensors, then starts.
+
+A tick weighs only the pipelines whose facts changed or whose time has come, so its cost doesn't
+grow with the project. What a Scheduler remembers is only that agenda; a new one rebuilds it.
+"""
+
+from __future__ import annotations
+
+import heapq
+from math import inf
+from typing import NamedTuple
+
+from orca.engine import runs
+from orca.engine.fires import fire_due
+from orca.engine.rebuilds import advance_rebuilds
+from orca.partitions import EMPTY, KeySet
+from orca.policy.fills import decide_fill
+from orca.policy.ranges import next_in_range
+from orca.policy.sensing import decide_sensor
+from orca.policy.starts import host_room, max_runs_hold, next_run, pipeline_hold
+from orca.state import Owner, PipelineState, Run, Trigger, World
+from orca.state.records import RANK
+
+
+class Bid(NamedTuple):
+    """A pipeline's best claim on the next free slot: a waiting run, or sensed keys that would make one."""
+
+    order: tuple[int, int, float, float]
+    run: Run | None
+    sensed: KeySet = EMPTY
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self._alarms: dict[str, float] = {}
+        self._alarm_heap: list[tuple[float, str]] = []
+        self._bids: dict[str, Bid] = {}
+        self._watching_upstream: set[str] = set()
+
+    @property
+    def next_alarm(self) -> float:
+        """When the clock alone next calls for a tick."""
+        while self._alarm_heap and self._alarms.get(self._alarm_heap[0][1]) != self._alarm_heap[0][0]:
+            heapq.heappop(self._alarm_heap)
+        return self._alarm_heap[0][0] if self._alarm_heap else inf
+
+    def tick(self, world: World, owner: Owner, now: float) -> list[Run]:
+        """Queues what is due and starts what fits on the host of `owner`. Returns the runs it started."""
+        while self.next_alarm <= now:
+            name = heapq.heappop(self._alarm_heap)[1]
+            del self._alarms[name]
+            world.touched.add(name)
+        for state in self._agenda(world):
+            if not state.paused:
+                fire_due(world, state, now)
+                self._set_alarm(state, state.next_fire)
+        if world.rebuilds:
+            advance_rebuilds(world, now)
+        world.touched.update([name for name in self._watching_upstream if self._upstream_moved(world, name)])
+        agenda = self._agenda(world)
+        for state in agenda:
+            self._fill(world, state, now)
+        for state in agenda:
+            self._bid(world, state, now)
+        started = self._start(world, owner, {state.name for state in agenda}, now)
+        world.touched.clear()
+        return started
+
+    def _agenda(self, world: World) -> list[PipelineState]:
+        levels = world.project.levels
+        names = sorted(
+            (name for name in world.touched if name in levels), key=lambda name: (levels[name], name)
+        )
+        return [world.states[name] for name in names]
+
+    def _upstream_moved(self, world: World, name: str) -> bool:
+        return name in world.project.levels and not world.touched.isdisjoint(world.graph.upstream(name))
+
+    def _set_alarm(self, state: PipelineState, at: float | None) -> None:
+        # An alarm that proves too early costs one look, so only the earliest is kept.
+        if at is not None and at < self._alarms.get(state.name, inf):
+            self._alarms[state.name] = at
+            heapq.heappush(self._alarm_heap, (at, state.name))
+
+    def _fill(self, world: World, state: PipelineState, now: float) -> None:
+        if not state.pipeline.fills_all:
+            return
+        decision = decide_fill(world, state, now)
+        for keys in decision.runs:
+            runs.queue(world, state, keys, Trigger.FILL, now)
+        if decision.idle:
+            self._set_alarm(state, decision.idle.until)
+        if entering := next_in_range(state.pipeline, now):
+            self._set_alarm(state, entering[1])
+
+    def _bid(self, world: World, state: PipelineState, now: float) -> None:
+        bids, priority = [], -state.pipeline.priority
+        run, recheck = next_run(world, state, now)
+        self._set_alarm(state, recheck)
+        if run:
+            bids.append(Bid((priority, run.rank, run.id, 0), run))
+        self._watching_upstream.discard(state.name)
+        if state.pending.keys and not pipeline_hold(state) and not max_runs_hold(state):
+            # Sensed keys become a run only when it can start, so that it takes all that are ready by then.
+            self._watching_upstream.add(state.name)
+            sensed = decide_sensor(world, state, now)
+            self._set_alarm(state, sensed.recheck)
+            if sensed.keys:
+                oldest = next(iter(state.pending.since.values()))
+                bids.append(Bid((priority, RANK[Trigger.SENSOR], inf, oldest), None, sensed.keys))
+        if bids:
+            self._bids[state.name] = min(bids, key=lambda bid: bid.order)
+        else:
+            self._bids.pop(state.name, None)
+
+    def _start(self, world: World, owner: Owner, weighed: set[str], now: float) -> list[Run]:
+        started: list[Run] = []
+        room = host_room(world, owner) if self._bids else 0
+        while len(started) < room and self._bids:
+            name = min(self._bids, key=lambda name: self._bids[name].order)
+            bid = self._bids.pop(name)
+            if name not in world.project.pipelines:
+                continue
+            state = world.states[name]
+            if name in weighed:  # a bid from an earlier tick is only a hint, and is made afresh
+                run = bid.run or self._queue_sensed(world, state, bid.sensed, now)
+                runs.start_attempt(world, run, owner.id, now)
+                started.append(run)
+                if state.pipeline.fills_all and not run.is_fill:
+                    self._set_alarm(state, now)  # its fill may have been yielding to this run
+            weighed.add(name)
+            self._bid(world, state, now)
+        return started
+
+    def _queue_sensed(self, world: World, state: PipelineState, keys: KeySet, now: float) -> Run:
+        world.save_pending(state, dict.fromkeys(keys))
+        return runs.queue(world, state, keys, Trigger.SENSOR, now)

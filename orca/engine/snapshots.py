@@ -1,0 +1,93 @@
+"""Records snapshots and shows them to sensors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from orca.errors import UsageError
+from orca.partitions import EMPTY, KeySet
+from orca.policy.sensing import names_keys, overlapping, reached_keys
+from orca.state import Commit, Fact, PipelineState, Rebuild, Run, World
+from orca.state.records import MADE_UP_ID, Sensing
+
+
+def new_commit_id(world: World) -> int:
+    world.last_ids.commit += 1
+    return world.last_ids.commit
+
+
+def commit_outside(world: World, dataset: str, keys: str | None, snapshot: str | None, now: float) -> Commit:
+    """Records a snapshot that something other than orca wrote. Sensors see it at once."""
+    commit_id = new_commit_id(world)
+    commit = Commit(commit_id, dataset, snapshot or f"{MADE_UP_ID}{commit_id}", now, keys)
+    record(world, commit, now)
+    show(world, commit, None, now)
+    return commit
+
+
+def record(world: World, commit: Commit, now: float) -> None:
+    """Saves a commit, and marks what it overtakes: being later is a matter of order, not of clocks."""
+    world.save_commit(commit)
+    if not names_keys(commit):
+        return
+    for reader in world.project.readers.get(commit.dataset, ()):
+        state = world.states[reader.name]
+        try:
+            keys = reached_keys(world, commit, reader, now)
+        except UsageError:
+            continue  # `show` records why
+        world.note(state, Fact.STALE, keys & state.done)
+        holders = {run.id: run for key in keys & state.runs.live_keys if (run := state.runs.holder(key))}
+        for run in (*holders.values(), *state.runs.failed_over(keys)):
+            if run.attempts:
+                run.overtaken |= keys & run.keys
+                world.save_run(run)
+
+
+def show(world: World, commit: Commit, rebuild: Rebuild | None, now: float) -> None:
+    """Makes the commit's keys pending in each sensor that reads it, unless `rebuild` runs that one itself."""
+    commit.seen = True
+    world.save_commit(commit)
+    for reader in world.project.readers.get(commit.dataset, ()):
+        if not reader.sensor:
+            continue
+        try:
+            keys, note = reached_keys(world, commit, reader, now), ""
+        except UsageError as error:
+            keys, note = EMPTY, str(error)
+        if rebuild and reader.name in rebuild.plan:
+            rebuild.plan[reader.name].held |= keys
+            world.save_rebuild(rebuild)
+            note = f"left to rebuild {rebuild.id}"
+        else:
+            add_pending(world, world.states[reader.name], keys, now)
+        described = world.describe(reader.partitions, keys, None)
+        world.journal.sensed.append(Sensing(commit.id, reader.name, described, world.last_ids.run, note))
+
+
+def show_finished(world: World, run: Run, finished: KeySet, now: float) -> None:
+    """Shows sensors what `run` committed for the keys that it has `finished`."""
+    rebuild = world.rebuilds.get(run.rebuild) if run.rebuild else None
+    for commit in list(world.unseen.get(run.id, {}).values()):
+        if commit.source <= finished:
+            show(world, commit, rebuild, now)
+        elif commit.named is None and (part := commit.source & finished):
+            # A gather step's commit, after which a mapped step failed for some of its keys.
+            show(world, replace(commit, id=new_commit_id(world), source=part), rebuild, now)
+            commit.source -= part
+            world.save_commit(commit)
+
+
+def add_pending(world: World, state: PipelineState, keys: KeySet, now: float) -> None:
+    world.save_pending(state, dict.fromkeys(keys - state.pending.keys, now))
+
+
+def restart_waits(world: World, state: PipelineState, keys: KeySet, now: float) -> None:
+    """A fill or backfill has finished `keys`, so sensors downstream wait afresh for its next ones."""
+    if state.retired or not any(dataset in world.project.readers for dataset in state.pipeline.writes):
+        return
+    for name in world.graph.downstream(state.name):
+        reader = world.states[name]
+        if reader.pending.keys:
+            waiting = overlapping(state.pipeline, keys, reader.pipeline, reader.pending.keys)
+            world.save_pending(reader, dict.fromkeys(waiting, now))

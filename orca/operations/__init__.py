@@ -1,0 +1,1 @@
+"""What people ask for. Each is one transaction, and returns what it did."""

@@ -1,0 +1,60 @@
+"""Committing a snapshot, and rebuilding what is downstream of a dataset."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from orca.engine import rebuilds, snapshots
+from orca.errors import UsageError
+from orca.partitions import parse_keys
+from orca.policy.rebuilds import check_dataset, plan_rebuild
+from orca.state import Rebuild
+from orca.state.records import check_snapshot_id
+from orca.store import Store, history
+
+
+@dataclass(frozen=True)
+class Committed:
+    snapshot: str
+    new: bool  # False if that ID was known, and nothing changed
+    sensors: list[tuple[str, str, str]]  # each one's name, the keys it will run, and a note
+
+
+def commit(store: Store, dataset: str, keys: str | None, snapshot: str | None, now: float) -> Committed:
+    if snapshot is not None:
+        check_snapshot_id(snapshot)
+    if keys is not None:
+        parse_keys(keys)
+    with store.write() as world:
+        check_dataset(world.project, dataset)
+        if snapshot is not None and history.snapshot_keys(store.db, dataset, snapshot) is not None:
+            return Committed(snapshot, False, [])
+        recorded = snapshots.commit_outside(world, dataset, keys, snapshot, now)
+        return Committed(
+            recorded.snapshot, True, [(s.pipeline, s.partitions, s.note) for s in world.journal.sensed]
+        )
+
+
+def rebuild(
+    store: Store, dataset: str, keys: str, now: float, widen: bool = False
+) -> tuple[Rebuild, list[str]]:
+    """The rebuild and notes on its plan. A tick queues its runs."""
+    with store.write() as world:
+        plan = plan_rebuild(world, dataset, keys, now, widen)
+        return rebuilds.add_rebuild(world, dataset, keys, plan, now), plan.notes
+
+
+def advance_rebuilds(store: Store, now: float) -> None:
+    with store.write() as world:
+        rebuilds.advance_rebuilds(world, now)
+
+
+def cancel_rebuild(store: Store, rebuild_id: int, now: float) -> Rebuild:
+    with store.write() as world:
+        found = world.rebuilds.get(rebuild_id) or history.rebuild(store.db, rebuild_id)
+        if not found.is_open:
+            raise UsageError(
+                f"rebuild {rebuild_id} has already ended ({found.status}): there is nothing to cancel"
+            )
+        rebuilds.cancel_rebuild(world, found, now)
+        return found

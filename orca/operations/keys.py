@@ -1,0 +1,41 @@
+"""The partitions of a pipeline that a person's KEYS means."""
+
+from __future__ import annotations
+
+from orca.errors import UsageError
+from orca.partitions import WHOLE, KeySet, Kind, convert_all, parse_keys
+from orca.policy.ranges import coverage_range, existing
+from orca.policy.rebuilds import ALL_KEYS
+from orca.policy.starts import unsupported
+from orca.state import PipelineState, World
+
+
+def resolve(world: World, state: PipelineState, text: str, now: float) -> tuple[KeySet, KeySet]:
+    """The keys meant, and those dropped because the pipeline has no such partition."""
+    pipeline = state.pipeline
+    if pipeline.partitions is Kind.KEYED and (reason := unsupported(pipeline)):
+        raise UsageError(reason.text)
+    if text.strip() != ALL_KEYS:
+        named = convert_all(parse_keys(text), pipeline.grid)
+    elif pipeline.partitions is Kind.NONE:
+        named = KeySet.one(WHOLE)
+    elif pipeline.start is None:
+        raise UsageError(f"{state.name} has no `start`, so @all has no beginning: give the keys")
+    else:
+        named = coverage_range(state, now)
+    keys = existing(pipeline, named, now)
+    if named and not keys:
+        described = world.describe(pipeline.partitions, named)
+        raise UsageError(f"{state.name} has no partition {described}: {bounds(state, now)}")
+    return keys, named - keys
+
+
+def bounds(state: PipelineState, now: float) -> str:
+    pipeline, latest = state.pipeline, state.pipeline.grid.at(now)
+    if pipeline.first is not None and pipeline.first > latest:
+        return f"its first, {pipeline.start}, hasn't begun"
+    ended = pipeline.stop is not None and pipeline.stop <= latest
+    last = (
+        f"its last is {pipeline.end}" if ended else f"the latest to have begun is {pipeline.grid.key(latest)}"
+    )
+    return f"its first is {pipeline.start} and {last}" if pipeline.start else last

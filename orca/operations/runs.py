@@ -1,0 +1,96 @@
+"""Starting, backfilling, resuming and cancelling runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from orca.engine import runs
+from orca.engine.results import credit
+from orca.errors import UsageError
+from orca.operations.keys import bounds, resolve
+from orca.partitions import EMPTY, KeySet
+from orca.policy.fires import fire_keys
+from orca.policy.rebuilds import reserved_keys
+from orca.state import Fact, Run, Trigger
+from orca.store import Store, history
+
+# Queueing holds the store's lock, and this many take several seconds.
+MAX_RUNS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Queued:
+    """What a request for keys came to."""
+
+    keys: KeySet
+    runs: list[Run]  # none in a dry run
+    run_count: int
+    left_out: dict[str, KeySet]  # by why: outside, live, done or missing
+
+
+def start(store: Store, pipeline: str, keys: str | None, now: float) -> Queued:
+    """Without `keys`, it runs the partition that a fire would."""
+    with store.write() as world:
+        state = world.state_of(pipeline)
+        chosen, outside = (
+            resolve(world, state, keys, now) if keys else (fire_keys(state.pipeline, now), EMPTY)
+        )
+        if not chosen:
+            raise UsageError(
+                f"{pipeline} has no partition to run just now: {bounds(state, now)}; give the keys"
+            )
+        runs.refuse_taken(world, state, chosen)
+        run = runs.queue(world, state, chosen, Trigger.MANUAL, now)
+        return Queued(chosen, [run], 1, {"outside": outside} if outside else {})
+
+
+def backfill(
+    store: Store,
+    pipeline: str,
+    keys: str,
+    now: float,
+    *,
+    rerun: bool = False,
+    stale: bool = False,
+    dry_run: bool = False,
+) -> Queued:
+    """Runs the keys that aren't live or done. `rerun` adds the done ones; `stale` takes only stale ones."""
+    with store.read() if dry_run else store.write() as world:
+        state = world.state_of(pipeline)
+        asked, outside = resolve(world, state, keys, now)
+        live = asked & (state.runs.live_keys | reserved_keys(world, pipeline))
+        done = (asked - live) & state.done
+        left_out = {"outside": outside, "live": live, "done": EMPTY if rerun else done}
+        if stale:
+            left_out |= {"done": done - state.keys(Fact.STALE), "missing": asked - live - done}
+        chosen = asked - live - left_out["done"] - left_out.get("missing", EMPTY)
+        size = state.pipeline.keys_per_run or 1
+        run_count = -(-len(chosen) // size)
+        if run_count > MAX_RUNS_AT_ONCE:
+            raise UsageError(
+                f"that is {run_count:,} runs, and one backfill queues at most {MAX_RUNS_AT_ONCE:,}: "
+                'give fewer keys, raise keys_per_run, or set fills = "all"'
+            )
+        parts = [] if dry_run else chosen.chunks(size)
+        queued = [runs.queue(world, state, part, Trigger.BACKFILL, now) for part in parts]
+        return Queued(chosen, queued, run_count, {why: keys for why, keys in left_out.items() if keys})
+
+
+def resume(store: Store, run_id: int, now: float) -> Run:
+    with store.write() as world:
+        run = history.run(store.db, world, run_id)
+        was_followed = run.needs_person  # later runs have been credited to it as they ended
+        runs.resume(world, run, now)
+        if not was_followed:
+            state = world.states[run.pipeline]
+            run.version = run.version or state.pipeline.data_version
+            credit(run, state.pipeline.steps, history.succeeded_since(store.db, run) & state.done)
+        return run
+
+
+def cancel(store: Store, run_id: int, now: float) -> Run:
+    """A run that is still running afterwards ends once its owner has stopped its steps."""
+    with store.write() as world:
+        run = history.run(store.db, world, run_id)
+        runs.cancel(world, run, now)
+        return run

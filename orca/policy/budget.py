@@ -1,0 +1,121 @@
+"""What fill runs cost, estimated on the high side. With no price or no budget, nothing paid starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from orca import pricing
+from orca.policy.reason import Reason
+from orca.pricing import money
+from orca.project import Pipeline, Project
+from orca.state import Charge, PipelineState, Run, Status
+
+COST_MARGIN = 1.2  # for what list prices leave out: volumes, transfer and requests
+NO_HISTORY_SECONDS = 3600
+MIN_SECONDS = 60  # the least that EC2 bills
+HISTORY = 20  # runs that estimates and rates look back over
+DAY = 86400
+_ROUNDING = 1e-9  # so that a run which fits the budget exactly isn't refused over a float's last digit
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    """In US dollars; None where a price is unknown."""
+
+    hourly: float | None
+    expected_seconds: int
+    spent: float | None
+    committed: float | None  # what the runs going may still cost
+    one_run: float | None
+
+
+def is_paid(pipeline: Pipeline) -> bool:
+    return pipeline.placement in ("ec2", "kubernetes")
+
+
+def _machines(project: Project, pipeline: Pipeline) -> tuple[str, str, str, int]:
+    head = pipeline.head_type or project.ec2.default_head_type
+    worker = pipeline.worker_type or project.ec2.default_worker_type
+    return pipeline.placement, head, worker, pipeline.workers
+
+
+def hourly_price(project: Project, pipeline: Pipeline) -> float | None:
+    if not is_paid(pipeline):
+        return 0.0
+    prices = pricing.instance_prices(project.ec2.region, project.prices)
+    return pricing.run_hourly(*_machines(project, pipeline), prices)
+
+
+def _why_unpriced(project: Project, pipeline: Pipeline) -> str:
+    prices = pricing.instance_prices(project.ec2.region, project.prices)
+    if unknown := pricing.unknown_type(*_machines(project, pipeline), prices):
+        return f"no price is known for {unknown} in {project.ec2.region}: give one in [prices]"
+    if pipeline.placement == "kubernetes":
+        return "orca can't price a run on Kubernetes"
+    return "one of today's fill runs had no known price"
+
+
+def dollars(hourly: float, seconds: float) -> float:
+    return hourly * seconds / 3600 * COST_MARGIN
+
+
+def expected_seconds(project: Project, state: PipelineState) -> int:
+    longest = max((lap.ended - lap.started for lap in state.fill_laps), default=NO_HISTORY_SECONDS)
+    idle = project.ec2.pool_seconds if state.pipeline.placement == "ec2" else 0
+    return round(max(longest, MIN_SECONDS)) + idle
+
+
+def spent_today(charges: Iterable[Charge], now: float) -> float | None:
+    midnight, total = now - now % DAY, 0.0
+    for charge in charges:
+        ended = now if charge.ended is None else min(now, max(charge.ended, charge.started + MIN_SECONDS))
+        if (seconds := ended - max(charge.started, midnight)) > 0:
+            if charge.hourly is None:
+                return None
+            total += dollars(charge.hourly, seconds)
+    return total
+
+
+def costs(project: Project, state: PipelineState, going: Iterable[Run], now: float) -> Costs:
+    hourly, expected = hourly_price(project, state.pipeline), expected_seconds(project, state)
+    if hourly is None:
+        return Costs(None, expected, None, None, None)
+    spent = spent_today((charge for charge in state.charges if charge.fill), now)
+    remaining = sum(max(expected - _run_so_far(run, now), 0) for run in going)
+    return Costs(hourly, expected, spent, dollars(hourly, remaining), dollars(hourly, expected))
+
+
+def _run_so_far(run: Run, now: float) -> float:
+    if run.status is not Status.RUNNING or run.attempt_started is None:
+        return 0
+    return max(now - run.attempt_started, 0)
+
+
+def affordable(project: Project, state: PipelineState, going: Iterable[Run], now: float) -> int | Reason:
+    """How many fill runs may start beside `going`, at least 1, or why none may."""
+    pipeline = state.pipeline
+    if not is_paid(pipeline):
+        return pipeline.fill_max_runs
+    budget = pipeline.fill_budget_per_day
+    if budget is None:
+        return Reason("no_budget", f"runs on {pipeline.placement} cost money: set fill_budget_per_day")
+    cost = costs(project, state, going, now)
+    tomorrow = now - now % DAY + DAY
+    if cost.spent is None or cost.committed is None or cost.one_run is None:
+        return Reason("price_unknown", _why_unpriced(project, pipeline), tomorrow)
+    room = budget - cost.spent - cost.committed + _ROUNDING
+    if room >= cost.one_run:
+        return int(room // cost.one_run) if cost.one_run else pipeline.fill_max_runs
+    if cost.one_run > budget:
+        return Reason(
+            "budget",
+            f"one run may cost {money(cost.one_run)}, over the budget of {money(budget)} a day: "
+            "raise fill_budget_per_day",
+        )
+    return Reason(
+        "budget",
+        f"the budget is {money(budget)} a day: {money(cost.spent)} is spent, and the runs going "
+        f"and one more may cost {money(cost.committed + cost.one_run)}",
+        tomorrow,
+    )

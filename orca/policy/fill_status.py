@@ -1,0 +1,93 @@
+"""A fill's progress, spend and next move, as one value to show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import ceil
+
+from orca.policy.budget import costs
+from orca.policy.fills import decide_fill, given_up, untaken
+from orca.policy.ranges import coverage_range, next_in_range
+from orca.state import Fact, Lap, PipelineState, Status, World
+
+
+@dataclass
+class FillStatus:
+    """The counts are of the pipeline's range, and are given with fills off too. None is unknown."""
+
+    on: bool = False
+    total: int = 0
+    done: int = 0
+    live: int = 0  # partitions in a live run of any trigger
+    failed: int = 0  # partitions that a fill run left to a person
+    retrying: int = 0  # partitions of fill runs that wait for a retry
+    left: int = 0  # partitions that no run has taken
+    running: int = 0  # fill runs, as is `queued`
+    queued: int = 0
+    rate: float = 0.0  # partitions an hour
+    eta_seconds: int | None = None
+    spent: float | None = None  # US dollars since 00:00 UTC
+    budget: float | None = None
+    hourly: float | None = None
+    expected_seconds: int = 0
+    next_cost: float | None = None  # what the runs going and one more may still cost
+    idle: str = ""
+    slots: int = 0
+    next_keys: list[str] = field(default_factory=list)  # each next run's keys, joined by commas
+    lag_key: str = ""  # the partition that has ended but waits for `fill_lag`
+    lag_until: int = 0
+    lag: int = 0
+    stale: int = 0
+    skipped: int = 0
+    idle_code: str = ""
+
+
+def rate(laps: Sequence[Lap]) -> float:
+    """Partitions an hour, over the time from the first of `laps` to the end of the last."""
+    if not laps:
+        return 0.0
+    seconds = max(lap.ended for lap in laps) - min(lap.started for lap in laps)
+    return sum(lap.partitions for lap in laps) * 3600 / seconds if seconds > 0 else 0.0
+
+
+def fill_status(world: World, state: PipelineState, now: float) -> FillStatus:
+    pipeline, fills = state.pipeline, state.runs.fills.values()
+    wanted = coverage_range(state, now)
+    done = wanted & state.done
+    left = len(untaken(state, wanted))
+    decision = decide_fill(world, state, now)
+    cost = costs(world.project, state, fills, now)
+    per_hour = rate(state.fill_laps)
+    order = -1 if pipeline.fill_order == "newest" else 1
+    status = FillStatus(
+        on=pipeline.fills_all,
+        total=len(wanted),
+        done=len(done),
+        live=len(wanted & state.runs.live_keys),
+        failed=len(given_up(state, wanted)),
+        retrying=sum(len(run.keys & wanted) for run in fills if run.status is Status.RETRYING),
+        left=left,
+        running=sum(run.status is Status.RUNNING for run in fills),
+        queued=sum(run.status is Status.QUEUED for run in fills),
+        rate=per_hour,
+        eta_seconds=ceil(left * 3600 / per_hour) if per_hour else None,
+        spent=cost.spent,
+        budget=pipeline.fill_budget_per_day,
+        hourly=cost.hourly,
+        expected_seconds=cost.expected_seconds,
+        slots=decision.slots,
+        next_keys=[",".join(world.labels(pipeline.partitions, keys)[::order]) for keys in decision.runs],
+        lag=pipeline.fill_lag,
+        stale=len(done & state.keys(Fact.STALE)),
+        skipped=len(wanted & state.keys(Fact.SKIPPED)),
+    )
+    if cost.committed is not None and cost.one_run is not None:
+        status.next_cost = cost.committed + cost.one_run
+    if decision.idle:
+        status.idle, status.idle_code = decision.idle.text, decision.idle.code
+    if pipeline.fill_lag and pipeline.grid.timed and (entering := next_in_range(pipeline, now)):
+        key, at = entering
+        if at - pipeline.fill_lag <= now:
+            status.lag_key, status.lag_until = pipeline.grid.key(key), at
+    return status

@@ -1,0 +1,114 @@
+"""What a rebuild runs, and which of its runs are next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from orca.errors import UsageError
+from orca.partitions import EMPTY, KeySet, Kind, convert, convert_all, parse_keys
+from orca.policy.ranges import coverage_range, existing
+from orca.policy.reason import count
+from orca.project import Pipeline, Project
+from orca.state import Rebuild, RebuildEntry, Status, World
+
+ALL_KEYS = "@all"
+
+
+@dataclass(frozen=True)
+class RebuildPlan:
+    entries: dict[str, RebuildEntry]
+    notes: list[str]
+
+
+def check_dataset(project: Project, dataset: str) -> None:
+    if dataset in project.readers or dataset in project.writers or dataset in project.datasets:
+        return
+    if dataset in project.pipelines and project.pipelines[dataset].writes:
+        writes = ", ".join(project.pipelines[dataset].writes)
+        raise UsageError(f"{dataset} is a pipeline, not a dataset: it writes {writes}")
+    near = get_close_matches(dataset, [*project.readers, *project.writers, *project.datasets], n=1)
+    fix = f"did you mean {near[0]}?" if near else "`orca graph` lists them"
+    raise UsageError(f"no pipeline reads or writes a dataset {dataset!r}: {fix}")
+
+
+def dataset_zone(project: Project, dataset: str) -> str | None:
+    """The zone that a dataset's days are in, if a pipeline writes it."""
+    return next((writer.timezone for writer in project.writers.get(dataset, ())), None)
+
+
+def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool = False) -> RebuildPlan:
+    project = world.project
+    check_dataset(project, dataset)
+    given = None if keys == ALL_KEYS else parse_keys(keys)
+    levels = world.graph.levels_from(dataset)
+    if not levels:
+        raise UsageError(f"nothing to rebuild: no pipeline reads {dataset}")
+    rebuilt = {dataset, *(written for name in levels for written in project.pipelines[name].writes)}
+    straight: dict[str, KeySet] = {}
+    wide: dict[str, KeySet] = {}
+    for name in levels:
+        pipeline = project.pipelines[name]
+        if given is None:
+            mapped = coverage_range(world.states[name], now)
+        else:
+            lookback = max(back for read, back in pipeline.inputs.items() if read in rebuilt)
+            mapped = convert_all(given, pipeline.grid, dataset_zone(project, dataset)).spread(lookback)
+        straight[name] = existing(pipeline, mapped, now)
+        wide[name] = straight[name] | existing(pipeline, _along_edges(project, pipeline, wide), now)
+
+    entries, notes = {}, []
+    for name, level in levels.items():
+        kind, chosen = project.pipelines[name].partitions, (wide if widen else straight)[name]
+        if chosen:
+            entries[name] = RebuildEntry(name, level, kind, chosen)
+        elif kind is Kind.KEYED:
+            notes.append(f"{name} is left out: it is keyed, and times don't map to its keys")
+        else:
+            notes.append(f"{name} is left out: those keys are before its start, after its end or not begun")
+        if more := wide[name] - chosen:
+            notes.append(
+                f"--widen would add {count(len(more), 'partition')} of {name}: {world.describe(kind, more)}"
+            )
+    if not entries:
+        raise UsageError(f"nothing to rebuild for {keys}: {'; '.join(notes[:3])}")
+    return RebuildPlan(entries, notes)
+
+
+def _along_edges(project: Project, reader: Pipeline, planned: Mapping[str, KeySet]) -> KeySet:
+    keys = EMPTY
+    for dataset, lookback in reader.inputs.items():
+        for writer in project.writers.get(dataset, ()):
+            keys |= convert(planned.get(writer.name, EMPTY), writer.grid, reader.grid).spread(lookback)
+    return keys
+
+
+def due_entries(rebuild: Rebuild) -> list[RebuildEntry]:
+    """The entries with no run yet whose earlier levels have all succeeded."""
+    unfinished = [entry for entry in rebuild.plan.values() if entry.status is not Status.SUCCEEDED]
+    return [entry for entry in unfinished if entry.run is None and entry.level == unfinished[0].level]
+
+
+def reservations(world: World, pipeline: str) -> dict[int, KeySet]:
+    """By rebuild, oldest first, the keys it gets next. Nothing else may take them meanwhile."""
+    return {
+        rebuild.id: entry.keys
+        for rebuild in sorted(world.rebuilds.values(), key=lambda rebuild: rebuild.id)
+        if (entry := rebuild.plan.get(pipeline)) and entry.run is None and entry in due_entries(rebuild)
+    }
+
+
+def reserved_keys(world: World, pipeline: str) -> KeySet:
+    keys = EMPTY
+    if world.rebuilds:
+        for reserved in reservations(world, pipeline).values():
+            keys |= reserved
+    return keys
+
+
+def rebuild_status(rebuild: Rebuild) -> Status:
+    statuses = {entry.status for entry in rebuild.plan.values()}
+    if statuses <= {Status.SUCCEEDED}:
+        return Status.SUCCEEDED
+    return Status.FAILED if statuses & {Status.FAILED, Status.CANCELLED} else Status.RUNNING

@@ -1,0 +1,94 @@
+"""Which partitions a snapshot reaches, and which of a sensor's pending keys are ready."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from orca.errors import UsageError
+from orca.partitions import EMPTY, WHOLE, Grid, KeySet, Kind, convert, convert_all, parse_keys
+from orca.policy.fires import fire_keys
+from orca.policy.ranges import existing
+from orca.policy.rebuilds import dataset_zone, reserved_keys
+from orca.project import Pipeline
+from orca.state import Commit, Fact, PipelineState, World
+
+
+def names_keys(commit: Commit) -> bool:
+    return commit.named is not None or commit.kind is not Kind.NONE
+
+
+def reached_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> KeySet:
+    """The partitions of `reader` that read what `commit` holds. Raises if its keys mean nothing there."""
+    if reader.partitions is Kind.NONE:
+        return KeySet.one(WHOLE)
+    if not names_keys(commit):
+        if not reader.grid.timed:
+            raise UsageError("it names no keys, and the pipeline is keyed")
+        if reader.schedule:
+            return fire_keys(reader, now)
+        return existing(reader, KeySet.one(reader.grid.at(now)), now)
+    if commit.pipeline is None:
+        zone = dataset_zone(world.project, commit.dataset)
+    else:
+        zone = world.states[commit.pipeline].pipeline.timezone
+    if commit.named is None:
+        keys = convert(commit.source, Grid(commit.kind, zone or reader.timezone), reader.grid)
+    else:
+        keys = convert_all(parse_keys(commit.named), reader.grid, zone)
+    return existing(reader, keys.spread(reader.inputs[commit.dataset]), now)
+
+
+def overlapping(upstream: Pipeline, keys: KeySet, reader: Pipeline, among: KeySet) -> KeySet:
+    """Of the keys `among` of `reader`, those that overlap `keys` of a pipeline upstream."""
+    if not keys:
+        return EMPTY
+    if upstream.partitions is Kind.NONE:
+        return among
+    return among & convert(keys, upstream.grid, reader.grid).spread(max(reader.inputs.values(), default=0))
+
+
+def busy_keys(state: PipelineState) -> KeySet:
+    """The keys that are live or will run again without anyone asking."""
+    return state.runs.live_keys | state.pending.keys | state.keys(Fact.REFIRE)
+
+
+def upstream_work(world: World, state: PipelineState, keys: KeySet) -> dict[str, KeySet]:
+    """By pipeline upstream, those of `keys` that it has overlapping work for."""
+    found = {}
+    for name in world.graph.upstream(state.name):
+        upstream = world.states[name]
+        if held := overlapping(upstream.pipeline, busy_keys(upstream), state.pipeline, keys):
+            found[name] = held
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class SensorDecision:
+    keys: KeySet = EMPTY  # of the next run
+    recheck: float | None = None  # when a wait for upstream work may run out
+
+
+def decide_sensor(world: World, state: PipelineState, now: float) -> SensorDecision:
+    pipeline = state.pipeline
+    if state.paused:
+        return SensorDecision()
+    ready = state.pending.keys - state.runs.live_keys - reserved_keys(world, state.name)
+    recheck = None
+    if ready and pipeline.sensor_wait:
+        held = EMPTY
+        for keys in upstream_work(world, state, ready).values():
+            held |= keys
+        if held:
+            overdue, recheck = _overdue(state, now)
+            ready -= held - overdue
+    return SensorDecision(ready.head(pipeline.keys_per_run) if pipeline.keys_per_run else ready, recheck)
+
+
+def _overdue(state: PipelineState, now: float) -> tuple[KeySet, float | None]:
+    """The pending keys that have waited `sensor_wait`, and when the next one will have."""
+    overdue: list[int] = []
+    for key, since in state.pending.since.items():
+        if (until := since + state.pipeline.sensor_wait) > now:
+            return KeySet.of(overdue), until
+        overdue.append(key)
+    return KeySet.of(overdue), None

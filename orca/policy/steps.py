@@ -1,0 +1,46 @@
+"""Which steps of a running run go next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from orca.partitions import EMPTY, KeySet
+from orca.project import Pipeline, Step
+from orca.state import Run
+
+
+class Task(NamedTuple):
+    """One process: a mapped step for one key, or a gather step for all of the run's."""
+
+    step: Step
+    keys: KeySet
+
+
+def passed(run: Run, steps: Iterable[Step]) -> KeySet:
+    """The run's keys for which all of `steps` have succeeded."""
+    keys = run.keys
+    for step in steps:
+        keys &= run.progress.get(step.name, EMPTY)
+    return keys
+
+
+def next_tasks(pipeline: Pipeline, run: Run, going: KeySet) -> list[Task]:
+    """What to start, given the keys that have a process `going`. With none of either, the attempt is over."""
+    room = pipeline.parallel - len(going)
+    if run.cancelling or room <= 0:
+        return []
+    tasks: list[Task] = []
+    reached = run.keys
+    for step in pipeline.steps:
+        done = run.progress.get(step.name, EMPTY)
+        if not step.gathers:
+            todo = reached - done - going - run.failed_keys
+            tasks += (Task(step, KeySet.one(key)) for key in todo.head(room))
+        elif done != run.keys:
+            if reached == run.keys and not going and not run.failed_keys:
+                return [Task(step, run.keys)]
+            break
+        reached &= done
+    # Lowest key first, so that a key goes through its steps before the next key begins.
+    return sorted(tasks, key=lambda task: task.keys.first)[:room]

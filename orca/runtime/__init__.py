@@ -1,0 +1,1 @@
+"""The loop of `orca run`: ticks, step processes and leases."""

@@ -1,0 +1,181 @@
+"""Runs the steps of the runs that one owner has.
+
+What to start is always worked out from the World, and a result is kept until the transaction that
+records it has committed. So a transaction can fail at any point and simply be made again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from orca.engine import runs
+from orca.engine.results import Result, record_begun, record_result
+from orca.errors import UsageError
+from orca.partitions import EMPTY, KeySet
+from orca.policy.steps import Task, next_tasks
+from orca.project import Pipeline
+from orca.runtime.launch import Launch, Launcher
+from orca.runtime.processes import Exit, Processes
+from orca.state import Run, World
+from orca.store import Store, history
+from orca.store.logs import RunLog
+
+
+@dataclass(eq=False)
+class Attempt:
+    number: int
+    pipeline: Pipeline  # as registered when the attempt began
+    log: RunLog
+    flights: set[Flight] = field(default_factory=set)
+    results: list[Result] = field(default_factory=list)  # not yet recorded
+
+    @property
+    def going(self) -> KeySet:
+        keys = EMPTY
+        for flight in self.flights:
+            keys |= flight.task.keys
+        return keys
+
+
+@dataclass(eq=False)
+class Flight:
+    """A step's process."""
+
+    attempt: Attempt
+    task: Task
+    launch: Launch
+    source: str
+    started: float
+
+
+class Executor:
+    def __init__(
+        self,
+        store: Store,
+        owner: str,
+        processes: Processes[Flight],
+        launcher: Launcher,
+        clock: Callable[[], float],
+    ) -> None:
+        self._store, self._owner, self._clock = store, owner, clock
+        self._processes, self._launcher = processes, launcher
+        self._attempts: dict[int, Attempt] = {}
+
+    @property
+    def has_results(self) -> bool:
+        return any(attempt.results for attempt in self._attempts.values())
+
+    def mine(self, world: World) -> list[Run]:
+        return [run for run in world.running.values() if run.owner == self._owner]
+
+    def _attempt_of(self, world: World, run: Run) -> Attempt:
+        attempt = self._attempts.get(run.id)
+        if attempt is None or attempt.number != run.attempts:
+            if attempt:
+                attempt.log.close()
+            log = self._store.logs(world).writer(run.id)
+            attempt = self._attempts[run.id] = Attempt(run.attempts, world.states[run.pipeline].pipeline, log)
+        return attempt
+
+    def settle(self, world: World, now: float, draining: bool) -> list[Run]:
+        """In a transaction: records results and ends the attempts that are over. Returns their runs."""
+        ended = []
+        for run in self.mine(world):
+            attempt = self._attempt_of(world, run)
+            for result in attempt.results:
+                record_result(world, attempt.pipeline, run, self._without_repeats(world, run, result), now)
+            if attempt.flights:
+                continue
+            if not next_tasks(attempt.pipeline, run, EMPTY):
+                runs.end_attempt(world, attempt.pipeline, run, now)
+                ended.append(run)
+            elif draining:
+                runs.interrupt(world, attempt.pipeline, run, now)
+        return ended
+
+    def _without_repeats(self, world: World, run: Run, result: Result) -> Result:
+        """A step that names a snapshot already recorded for the same keys has changed nothing."""
+        if not result.reports:
+            return result
+        own_keys = world.describe(run.kind, result.task.keys, None)
+        reports = [
+            replace(report, changed=False)
+            if report.snapshot is not None
+            and history.snapshot_keys(self._store.db, report.dataset, report.snapshot)
+            == (report.partitions or own_keys)
+            else report
+            for report in result.reports
+        ]
+        return replace(result, reports=reports)
+
+    def choose(self, world: World) -> list[tuple[Run, Task]]:
+        """In a transaction: the steps to start once it has committed."""
+        chosen = []
+        for run in self.mine(world):
+            attempt = self._attempt_of(world, run)
+            tasks = next_tasks(attempt.pipeline, run, attempt.going)
+            for task in tasks:
+                record_begun(world, run, task)
+                chosen.append((run, task))
+        return chosen
+
+    def committed(self, world: World) -> None:
+        """Drops the recorded results, and stops the steps of runs that are cancelled or no longer ours."""
+        for run_id, attempt in list(self._attempts.items()):
+            attempt.results.clear()
+            run = world.running.get(run_id)
+            ours = run is not None and run.owner == self._owner and run.attempts == attempt.number
+            if not ours or (run and run.cancelling):
+                for flight in attempt.flights:
+                    self._processes.stop(flight)
+            if not ours and not attempt.flights:
+                self._attempts.pop(run_id).log.close()
+
+    def has_ended_attempts(self, world: World) -> bool:
+        """Whether a run of ours has no step going, as when one is resumed with nothing left to do."""
+        return any(not self._attempt_of(world, run).flights for run in self.mine(world))
+
+    def start(self, world: World, run: Run, task: Task) -> None:
+        attempt, now = self._attempts[run.id], self._clock()
+        keys = world.labels(run.kind, task.keys)
+        source = f"{' '.join([task.step.name, *([] if task.step.gathers else keys)])}, attempt {run.attempts}"
+        try:
+            launch = self._launcher.prepare(
+                world.project.root,
+                attempt.pipeline,
+                task.step,
+                run_id=run.id,
+                attempt=run.attempts,
+                trigger=run.trigger.value,
+                keys=keys,
+            )
+        except UsageError as error:
+            attempt.log.note(source, str(error))
+            attempt.results.append(Result(task, now, now, str(error)))
+            return
+        flight = Flight(attempt, task, launch, source, now)
+        attempt.flights.add(flight)
+        self._processes.start(flight, launch.command, attempt.log, source)
+
+    def take(self, ended: Exit[Flight]) -> None:
+        flight = ended.tag
+        result = Result(flight.task, flight.started, self._clock(), ended.error, ended.stopped)
+        if not ended.error and not ended.stopped:
+            try:
+                result = replace(result, reports=flight.launch.collect())
+            except UsageError as error:
+                flight.attempt.log.note(flight.source, str(error))
+                result = replace(result, error=str(error))
+        flight.launch.clean()
+        flight.attempt.flights.remove(flight)
+        flight.attempt.results.append(result)
+
+    def stop_all(self) -> None:
+        for attempt in self._attempts.values():
+            for flight in attempt.flights:
+                self._processes.stop(flight)
+
+    def close(self) -> None:
+        for attempt in self._attempts.values():
+            attempt.log.close()

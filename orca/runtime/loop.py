@@ -1,0 +1,189 @@
+"""One transaction a tick, then sleep until a step ends, the store changes or time is up."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, Protocol
+
+from orca.engine.scheduler import Scheduler
+from orca.errors import StoreError
+from orca.policy.starts import awaits_retry
+from orca.runtime.executor import Executor, Flight
+from orca.runtime.launch import Launcher
+from orca.runtime.lease import Lease, LeaseLostError
+from orca.runtime.processes import Processes
+from orca.runtime.survivors import OWNER_VARIABLE
+from orca.state import Run, Status, World
+from orca.store import Store
+
+Until = Literal["stopped", "idle", "ticked"]
+
+_POLL_SECONDS = 0.1  # how often a sleeping runtime asks whether the store changed
+_RETRY_SECONDS = 0.5
+_LOCK_PATIENCE = 1.0  # steps' output isn't read while the runtime waits for the lock
+
+
+class Observer(Protocol):
+    def ticked(self, world: World, now: float, ended: Sequence[Run]) -> None:
+        """After each tick, with the runs whose attempt it ended. This can be a thousand times a second."""
+
+    def notice(self, text: str) -> None:
+        """Something a person should know."""
+
+
+class Runtime:
+    def __init__(
+        self, store: Store, clock: Callable[[], float], observer: Observer, lease_seconds: float
+    ) -> None:
+        self._store, self._clock, self._observer = store, clock, observer
+        self._lease_seconds = lease_seconds
+        self._signals = self._signals_heeded = 0
+        self._decided = False
+        self._trouble = ""
+        self.failed = 0  # runs that ended failed
+
+    def run(self, until: Until) -> None:
+        """Call this on the main thread: it handles SIGINT, SIGTERM and SIGCHLD."""
+        with self._store.read() as world:
+            pass
+        patience, self._store.db.patience = self._store.db.patience, _LOCK_PATIENCE
+        try:
+            with self._counting_signals():
+                while not self._serve(world, until):
+                    self._observer.notice(
+                        "this runtime was silent for longer than its lease, and another took over its runs; "
+                        "it has stopped their steps and goes on afresh"
+                    )
+        finally:
+            self._store.db.patience = patience
+
+    @contextmanager
+    def _counting_signals(self) -> Iterator[None]:
+        def count(*_: object) -> None:
+            self._signals += 1
+
+        before = {number: signal.signal(number, count) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _serve(self, world: World, until: Until) -> bool:
+        """Works under one lease. Returns False if it was lost."""
+        lease, released = Lease(self._store, world, self._lease_seconds), False
+        try:
+            with Processes[Flight](inherit=(lease.steps_fd,)) as processes:
+                launcher = Launcher(lease.scratch, {OWNER_VARIABLE: lease.owner.id})
+                shift = _Shift(
+                    lease, processes, Executor(self._store, lease.owner.id, processes, launcher, self._clock)
+                )
+                try:
+                    while not self._round(shift, until):
+                        pass
+                except LeaseLostError:
+                    shift.executor.stop_all()
+                    while len(processes):
+                        processes.wait(_POLL_SECONDS)
+                    released = True
+                    return False
+                finally:
+                    shift.executor.close()
+            released = True
+            return True
+        finally:
+            lease.close(released)
+
+    def _round(self, shift: _Shift, until: Until) -> bool:
+        """A tick and the wait after it. Returns whether the runtime is finished."""
+        self._heed_signals(shift)
+        try:
+            world = self._tick(shift, until)
+            if self._trouble:
+                self._trouble = ""
+                self._observer.notice("the store is back")
+            if self._is_finished(shift, world, until):
+                with self._store.write() as world:
+                    world.drop_owner(shift.lease.owner.id)
+                return True
+            if not shift.executor.has_ended_attempts(world):
+                self._sleep(shift, until)
+        except StoreError as error:
+            if self._signals > 1 and not len(shift.processes):
+                raise
+            if str(error) != self._trouble:
+                self._trouble = str(error)
+                self._observer.notice(f"{error}; steps go on, and their results are kept until it is back")
+            self._collect(shift, _RETRY_SECONDS)
+        return False
+
+    def _heed_signals(self, shift: _Shift) -> None:
+        signals = self._signals
+        if signals > 1:
+            shift.executor.stop_all()
+        if signals != self._signals_heeded and len(shift.processes):
+            self._observer.notice(
+                "stopping the steps; their runs are queued again"
+                if signals > 1
+                else "starting nothing new and waiting for steps to end; Ctrl-C or SIGTERM again stops them"
+            )
+        self._signals_heeded = signals
+
+    def _is_deciding(self, until: Until) -> bool:
+        return not self._signals_heeded and not (until == "ticked" and self._decided)
+
+    def _tick(self, shift: _Shift, until: Until) -> World:
+        draining = self._signals_heeded > 0
+        with self._store.write() as world:
+            now = self._clock()
+            ended = shift.lease.renew(world, now)
+            ended += shift.executor.settle(world, now, draining)
+            failed = sum(run.status is Status.FAILED for run in ended)
+            if self._is_deciding(until):
+                shift.scheduler.tick(world, shift.lease.owner, now)
+            chosen = [] if draining else shift.executor.choose(world)
+        self._decided = True
+        self.failed += failed
+        shift.lease.committed(world)
+        shift.executor.committed(world)
+        for run, task in chosen:
+            if shift.lease.is_safe:
+                shift.executor.start(world, run, task)
+        self._observer.ticked(world, now, ended)
+        return world
+
+    def _is_finished(self, shift: _Shift, world: World, until: Until) -> bool:
+        if len(shift.processes) or shift.executor.mine(world):
+            return False
+        if self._signals_heeded or until == "ticked":
+            return True
+        now = self._clock()
+        return until == "idle" and not (
+            world.running or shift.scheduler.next_alarm <= now or awaits_retry(world, now)
+        )
+
+    def _sleep(self, shift: _Shift, until: Until) -> None:
+        while not shift.executor.has_results and self._signals == self._signals_heeded:
+            due_in = shift.lease.renew_in
+            if self._is_deciding(until):
+                due_in = min(due_in, shift.scheduler.next_alarm - self._clock())
+            if self._collect(shift, max(min(due_in, _POLL_SECONDS), 0)):
+                return
+            if due_in <= 0 or self._store.db.changed() or shift.lease.neighbour_died():
+                return
+
+    def _collect(self, shift: _Shift, timeout: float) -> bool:
+        exits = shift.processes.wait(timeout)
+        for ended in exits:
+            shift.executor.take(ended)
+        return bool(exits)
+
+
+class _Shift:
+    """What lasts as long as one lease."""
+
+    def __init__(self, lease: Lease, processes: Processes[Flight], executor: Executor) -> None:
+        self.lease, self.processes, self.executor = lease, processes, executor
+        self.scheduler = Scheduler()

@@ -1,0 +1,30 @@
+"""What a transaction has changed, for the store to write when it commits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from orca.partitions import KeySet
+from orca.state.records import Commit, Owner, Rebuild, Run, Sensing, StepRecord
+
+
+@dataclass
+class Journal:
+    registered: bool = False
+    pipelines: set[str] = field(default_factory=set)
+    runs: dict[int, Run] = field(default_factory=dict)
+    was_live: set[int] = field(default_factory=set)  # of `runs`, those that had claims beforehand
+    steps: list[StepRecord] = field(default_factory=list)
+    ledger: dict[tuple[str, str, str], KeySet] = field(default_factory=dict)  # the keys that changed
+    pending: dict[tuple[str, int], float | None] = field(default_factory=dict)
+    commits: dict[int, Commit] = field(default_factory=dict)
+    sensed: list[Sensing] = field(default_factory=list)
+    fires: list[tuple[str, int, int | None]] = field(default_factory=list)
+    rebuilds: dict[int, Rebuild] = field(default_factory=dict)
+    owners: dict[str, Owner | None] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def clear(self) -> None:
+        vars(self).update(vars(Journal()))

@@ -1,0 +1,91 @@
+"""One pipeline's open runs, indexed so that no decision has to walk a long queue."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator
+
+from orca.partitions import EMPTY, KeySet
+from orca.state.records import LIVE, Run, Status
+
+
+class OpenRuns:
+    def __init__(self) -> None:
+        self.by_id: dict[int, Run] = {}
+        self.live_keys = EMPTY
+        self.running: dict[int, Run] = {}
+        self.retrying: dict[int, Run] = {}
+        self.failed: dict[int, Run] = {}
+        self.fills: dict[int, Run] = {}  # the live fill runs
+        self._queue: list[tuple[int, int]] = []  # rank and ID, sorted
+        self._holders: dict[int, int] = {}
+        self._failures: dict[int, set[int]] = {}
+        self._filed_as: dict[int, tuple[Status, int]] = {}
+
+    def queued(self) -> Iterator[Run]:
+        """In the order in which they start."""
+        return (self.by_id[run_id] for _, run_id in self._queue)
+
+    def holder(self, key: int) -> Run | None:
+        """The live run that has `key`."""
+        return self.by_id[self._holders[key]] if key in self._holders else None
+
+    def failed_over(self, keys: KeySet) -> list[Run]:
+        """The failed runs that need a person and have any of `keys`, oldest first."""
+        if not self.failed:
+            return []
+        return [self.failed[i] for i in sorted({i for key in keys for i in self._failures.get(key, ())})]
+
+    def is_claiming(self, run_id: int) -> bool:
+        """Whether the run was live when it was last filed."""
+        return run_id in self._filed_as and self._filed_as[run_id][0] in LIVE
+
+    def file(self, run: Run) -> None:
+        """Brings every index up to date with `run`, however it changed."""
+        was_live, was_failed = self.is_claiming(run.id), run.id in self.failed
+        self._unfile(run.id)
+        if run.is_live != was_live:
+            self._claim(run, run.is_live)
+        if run.needs_person != was_failed:
+            self._note_failure(run, run.needs_person)
+        if not run.is_open:
+            return
+        self.by_id[run.id] = run
+        self._filed_as[run.id] = (run.status, run.rank)
+        if run.is_fill and run.is_live:
+            self.fills[run.id] = run
+        if run.status is Status.QUEUED:
+            insort(self._queue, (run.rank, run.id))
+        elif run.status is Status.RUNNING:
+            self.running[run.id] = run
+        elif run.status is Status.RETRYING:
+            self.retrying[run.id] = run
+        else:
+            self.failed[run.id] = run
+
+    def _unfile(self, run_id: int) -> None:
+        if run_id not in self._filed_as:
+            return
+        status, rank = self._filed_as.pop(run_id)
+        if status is Status.QUEUED:
+            del self._queue[bisect_left(self._queue, (rank, run_id))]
+        for index in (self.by_id, self.running, self.retrying, self.failed, self.fills):
+            index.pop(run_id, None)
+
+    def _claim(self, run: Run, claimed: bool) -> None:
+        if claimed:
+            self.live_keys |= run.keys
+            self._holders.update(dict.fromkeys(run.keys, run.id))
+        else:
+            self.live_keys -= run.keys
+            for key in run.keys:
+                del self._holders[key]
+
+    def _note_failure(self, run: Run, failed: bool) -> None:
+        for key in run.keys:
+            if failed:
+                self._failures.setdefault(key, set()).add(run.id)
+            else:
+                self._failures[key].remove(run.id)
+                if not self._failures[key]:
+                    del self._failures[key]

@@ -1,0 +1,65 @@
+"""Everything known of one registered pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orca.partitions import EMPTY, KeySet
+from orca.project import Pipeline
+from orca.state.ledger import Fact, Ledger
+from orca.state.open_runs import OpenRuns
+from orca.state.records import Charge, Lap
+
+
+class Pending:
+    """Keys that a sensor has seen and not yet run, each with the time its wait began."""
+
+    def __init__(self) -> None:
+        self.keys = EMPTY
+        self.since: dict[int, float] = {}  # the longest wait first
+
+    def apply(self, changes: Mapping[int, float | None]) -> None:
+        """Sets each key's time, or with None takes the key out."""
+        for key, since in changes.items():
+            self.since.pop(key, None)
+            if since is not None:
+                self.since[key] = since
+        added = KeySet.of(key for key, since in changes.items() if since is not None)
+        self.keys = (self.keys - KeySet.of(changes)) | added
+
+
+@dataclass
+class PipelineState:
+    pipeline: Pipeline  # if retired, as it last was
+    ledger: Ledger
+    registered: float
+    retired: bool = False
+    pause: str | None = None  # who or what paused it: "by a person"
+    last_fire: int | None = None
+    next_fire: int | None = None
+    fill_laps: list[Lap] = field(default_factory=list)
+    other_laps: list[Lap] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list)
+    runs: OpenRuns = field(default_factory=OpenRuns)
+    pending: Pending = field(default_factory=Pending)
+
+    @property
+    def name(self) -> str:
+        return self.pipeline.name
+
+    @property
+    def paused(self) -> bool:
+        return self.pause is not None
+
+    @property
+    def done(self) -> KeySet:
+        return self.keys(Fact.DONE)
+
+    def scope(self, fact: Fact) -> str:
+        by_version = fact is Fact.DONE or fact is Fact.TRIED
+        return self.pipeline.data_version if by_version else self.pipeline.partitions.value
+
+    def keys(self, fact: Fact) -> KeySet:
+        """The partitions of which `fact` holds, under the pipeline's present version and kind."""
+        return self.ledger.get(self.pipeline.name, fact, self.scope(fact))

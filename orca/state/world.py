@@ -1,0 +1,148 @@
+"""The project and all that is unfinished in it.
+
+Deciding functions read a World. The engine changes it through the methods here, which keep the
+indexes right, note each change for the store, and note which pipelines need another look.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, TypeVar
+
+from orca.errors import UsageError
+from orca.partitions import Grid, KeySet, Kind
+from orca.project import Project
+from orca.state.journal import Journal
+from orca.state.ledger import Fact, Ledger
+from orca.state.pipeline import PipelineState
+from orca.state.records import Commit, Owner, Rebuild, Run, Status
+
+if TYPE_CHECKING:
+    from orca.graph import Graph
+
+T = TypeVar("T")
+
+
+def _keep_if(wanted: bool, index: dict[int, T], key: int, value: T) -> None:
+    if wanted:
+        index[key] = value
+    else:
+        index.pop(key, None)
+
+
+@dataclass
+class LastIds:
+    run: int = 0
+    commit: int = 0
+    rebuild: int = 0
+
+
+class World:
+    def __init__(self) -> None:
+        self.journal = Journal()
+        self.ledger = Ledger(self.journal)
+        self.last_ids = LastIds()
+        self.project = Project()
+        self.states: dict[str, PipelineState] = {}  # retired pipelines too
+        self.runs: dict[int, Run] = {}  # the open ones
+        self.running: dict[int, Run] = {}
+        self.unseen: dict[int, dict[int, Commit]] = {}  # by run, commits not yet shown to sensors
+        self.rebuilds: dict[int, Rebuild] = {}  # the open ones
+        self.owners: dict[str, Owner] = {}
+        self.touched: set[str] = set()  # pipelines whose facts changed since they were last weighed
+        self._graph: Graph | None = None
+
+    @property
+    def graph(self) -> Graph:
+        if self._graph is None:
+            from orca.graph import Graph  # most commands never need networkx
+
+            self._graph = Graph(self.project.pipelines.values())
+        return self._graph
+
+    def set_project(self, project: Project) -> None:
+        self.project, self._graph = project, None
+        self.touched.update(project.pipelines)
+
+    def state_of(self, name: str) -> PipelineState:
+        """The registered pipeline that a person named."""
+        if name in self.project.pipelines:
+            return self.states[name]
+        if name in self.states:
+            raise UsageError(f"{name} is retired: put it back in orca.toml and run `orca register`")
+        near = get_close_matches(name, self.project.pipelines, n=1)
+        fix = f"did you mean {near[0]}?" if near else "if it is new in orca.toml, run `orca register`"
+        raise UsageError(f"no pipeline {name!r} is registered: {fix}")
+
+    def labels(self, kind: Kind, keys: KeySet) -> list[str]:
+        """Each key as users write it; none for a pipeline without partitions."""
+        return [] if kind is Kind.NONE else list(map(Grid(kind).key, keys))
+
+    def describe(self, kind: Kind, keys: KeySet, most: int | None = 5) -> str:
+        """The keys as ranges."""
+        return Grid(kind).describe(keys, most)
+
+    def keys_of(self, commit: Commit) -> str:
+        return commit.named or self.describe(commit.kind, commit.source, None)
+
+    # Filing takes in what the store already has. Saving is filing a change that it must still write.
+
+    def file_run(self, run: Run) -> None:
+        self.states[run.pipeline].runs.file(run)
+        self.touched.add(run.pipeline)
+        _keep_if(run.is_open, self.runs, run.id, run)
+        _keep_if(run.status is Status.RUNNING, self.running, run.id, run)
+
+    def save_run(self, run: Run) -> None:
+        if run.id not in self.journal.runs and self.states[run.pipeline].runs.is_claiming(run.id):
+            self.journal.was_live.add(run.id)
+        self.journal.runs[run.id] = run
+        self.file_run(run)
+
+    def file_commit(self, commit: Commit) -> None:
+        if commit.run is not None:
+            of_run = self.unseen.get(commit.run, {})
+            _keep_if(not commit.seen, of_run, commit.id, commit)
+            _keep_if(bool(of_run), self.unseen, commit.run, of_run)
+
+    def save_commit(self, commit: Commit) -> None:
+        self.journal.commits[commit.id] = commit
+        self.file_commit(commit)
+
+    def file_rebuild(self, rebuild: Rebuild) -> None:
+        _keep_if(rebuild.is_open, self.rebuilds, rebuild.id, rebuild)
+        self.touched.update(rebuild.plan)
+
+    def save_rebuild(self, rebuild: Rebuild) -> None:
+        self.journal.rebuilds[rebuild.id] = rebuild
+        self.file_rebuild(rebuild)
+
+    def save_state(self, state: PipelineState) -> None:
+        self.journal.pipelines.add(state.name)
+        self.touched.add(state.name)
+
+    def save_pending(self, state: PipelineState, changes: Mapping[int, float | None]) -> None:
+        if changes:
+            state.pending.apply(changes)
+            self.journal.pending.update({(state.name, key): since for key, since in changes.items()})
+            self.touched.add(state.name)
+
+    def save_owner(self, owner: Owner) -> None:
+        self.owners[owner.id] = self.journal.owners[owner.id] = owner
+
+    def drop_owner(self, owner_id: str) -> None:
+        self.owners.pop(owner_id, None)
+        self.journal.owners[owner_id] = None
+
+    def note(self, state: PipelineState, fact: Fact, keys: KeySet, scope: str | None = None) -> None:
+        self.ledger.add(state.name, fact, scope or state.scope(fact), keys)
+        self.touched.add(state.name)
+
+    def forget(self, state: PipelineState, fact: Fact, keys: KeySet, but: str | None = None) -> None:
+        """Takes `keys` out of `fact` under every version of the pipeline's kind, except `but`."""
+        for scope in self.ledger.scopes(state.name, fact):
+            if scope != but and scope.partition(" ")[0] == state.pipeline.partitions:
+                self.ledger.remove(state.name, fact, scope, keys)
+        self.touched.add(state.name)

@@ -1,0 +1,79 @@
+"""Questions about the past, which the World doesn't hold. Ask them inside a transaction."""
+
+from __future__ import annotations
+
+from orca.errors import UsageError
+from orca.partitions import EMPTY, KeySet
+from orca.state import Rebuild, Run, Status, StepRecord, World
+from orca.store import rows
+from orca.store.database import Database, Row
+
+_LARGEST = 2**63 - 1
+
+
+def _newest(db: Database, table: rows.Table, limit: int, **equal: object) -> list[Row]:
+    given = {column: value for column, value in equal.items() if value is not None}
+    if any(isinstance(value, int) and abs(value) > _LARGEST for value in given.values()):
+        return []
+    where = " AND ".join(f"{column} = ?" for column in given) or "1 = 1"
+    most = min(limit or _LARGEST, _LARGEST)
+    return db.query(f"{table.select} WHERE {where} ORDER BY id DESC LIMIT ?", (*given.values(), most))
+
+
+def runs(db: Database, pipeline: str | None = None, status: str | None = None, limit: int = 0) -> list[Run]:
+    """Newest first; a `limit` of 0 is all."""
+    return [rows.run_from(row) for row in _newest(db, rows.RUNS, limit, pipeline=pipeline, status=status)]
+
+
+def run(db: Database, world: World, run_id: int) -> Run:
+    if run_id in world.runs:
+        return world.runs[run_id]
+    if found := _newest(db, rows.RUNS, 1, id=run_id):
+        return rows.run_from(found[0])
+    if 0 < run_id <= world.last_ids.run:
+        raise UsageError(f"run {run_id} has been pruned: `orca runs` lists those that are kept")
+    raise UsageError(f"there is no run {run_id}: `orca runs` lists them")
+
+
+def steps(db: Database, run_id: int) -> list[StepRecord]:
+    found = db.query(f"{rows.STEPS.select} WHERE run = ? ORDER BY attempt, started", (run_id,))
+    return [StepRecord(*row)._replace(gathers=bool(row[4])) for row in found]
+
+
+def succeeded_since(db: Database, ended: Run) -> KeySet:
+    """The keys of the runs that have succeeded, under the same version, since that run `ended`."""
+    found = db.query(
+        "SELECT keys FROM runs WHERE revision > (SELECT revision FROM runs WHERE id = ?) "
+        "AND pipeline = ? AND status = 'succeeded' AND version = ?",
+        (ended.id, ended.pipeline, ended.version),
+    )
+    return KeySet.decode(",".join(keys for (keys,) in found)) if found else EMPTY
+
+
+def rebuilds(
+    db: Database, rebuild_id: int | None = None, dataset: str | None = None, limit: int = 0
+) -> list[Rebuild]:
+    """Newest first."""
+    found = [
+        rows.rebuild_from(row) for row in _newest(db, rows.REBUILDS, limit, id=rebuild_id, dataset=dataset)
+    ]
+    for rebuild in found:
+        # A cancelled rebuild no longer follows its runs, though they may yet end or be resumed.
+        for entry in rebuild.plan.values() if rebuild.status is Status.CANCELLED else ():
+            for (status,) in db.query("SELECT status FROM runs WHERE id = ?", (entry.run,)):
+                entry.status = Status(status)
+    return found
+
+
+def rebuild(db: Database, rebuild_id: int) -> Rebuild:
+    if found := rebuilds(db, rebuild_id):
+        return found[0]
+    raise UsageError(f"there is no rebuild {rebuild_id}: `orca rebuilds` lists them")
+
+
+def snapshot_keys(db: Database, dataset: str, snapshot: str) -> str | None:
+    """The keys that a snapshot was recorded with, or None if its ID is new."""
+    found = db.query(
+        "SELECT partitions FROM snapshots WHERE dataset = ? AND snapshot = ?", (dataset, snapshot)
+    )
+    return found[0][0] if found else None

@@ -1,0 +1,66 @@
+"""Reads a World from the database: all of it, or what changed since a revision."""
+
+from __future__ import annotations
+
+import json
+
+from orca.partitions import KeySet
+from orca.project import pipeline_from_plain, project_from_plain
+from orca.state import Lap, Owner, PipelineState, World
+from orca.store import rows
+from orca.store.database import Database, Row
+
+
+def load(db: Database) -> World:
+    world = World()
+    definitions = {name: json.loads(text) for name, text in db.query(rows.DEFINITIONS.select)}
+    settings = definitions.pop("", {})
+    pipelines = {name: pipeline_from_plain(plain) for name, plain in definitions.items()}
+    world.set_project(project_from_plain(settings, pipelines))
+    world.states = {name: PipelineState(pipeline, world.ledger, 0) for name, pipeline in pipelines.items()}
+    _read(db, world, None)
+    return world
+
+
+def catch_up(db: Database, world: World, revision: int) -> None:
+    _read(db, world, revision)
+
+
+def _read(db: Database, world: World, since: int | None) -> None:
+    def select(table: rows.Table, still_matters: str = "1 = 1") -> list[Row]:
+        if since is None:
+            return db.query(f"{table.select} WHERE {still_matters}")
+        return db.query(f"{table.select} WHERE revision > ?", (since,))
+
+    for name, registered, retired, pause, last_fire, next_fire, laps, _ in select(rows.PIPELINES):
+        state = world.states[name]
+        state.registered, state.retired, state.pause = registered, bool(retired), pause
+        state.last_fire, state.next_fire = last_fire, next_fire
+        state.fill_laps, state.other_laps = ([Lap(*lap) for lap in part] for part in json.loads(laps))
+        world.touched.add(name)
+
+    for subject, fact, scope, block, bits, _ in select(rows.LEDGER):
+        first = block * rows.BLOCK
+        others = world.ledger.get(subject, fact, scope) - KeySet.span(first, first + rows.BLOCK)
+        world.ledger.load(subject, fact, scope, others | KeySet(first, int(bits, 16)))
+        world.touched.add(subject)
+
+    # Ended runs first, so that a key is released before its next holder claims it.
+    runs = map(rows.run_from, select(rows.RUNS, "is_open = 1"))
+    for run in sorted(runs, key=lambda run: (run.is_live, run.id)):
+        world.file_run(run)
+
+    pending: dict[str, dict[int, float | None]] = {}
+    for name, key, waiting, _ in sorted(
+        select(rows.PENDING, "since IS NOT NULL"), key=lambda row: row[2] or 0
+    ):
+        pending.setdefault(name, {})[key] = waiting
+    for name, changes in pending.items():
+        world.states[name].pending.apply(changes)
+        world.touched.add(name)
+
+    for row in sorted(select(rows.COMMITS, "seen = 0")):
+        world.file_commit(rows.commit_from(row))
+    for row in select(rows.REBUILDS, "status IN ('running', 'failed')"):
+        world.file_rebuild(rows.rebuild_from(row))
+    world.owners = {row[0]: Owner(*row) for row in db.query(rows.OWNERS.select)}

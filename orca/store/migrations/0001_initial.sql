@@ -1,0 +1,170 @@
+-- Written once for SQLite and Postgres. Times are UTC seconds. `keys` columns hold KeySet.encode().
+-- `revision` is that of the transaction that last wrote the row: a process catches up by reading
+-- the rows above the revision it has.
+
+-- One row. Writing it is the lock that every deciding transaction holds.
+CREATE TABLE head (
+    id TEXT PRIMARY KEY,
+    revision BIGINT NOT NULL,
+    epoch BIGINT NOT NULL, -- raised when the project changes or rows go: read everything again
+    last_run BIGINT NOT NULL,
+    last_commit BIGINT NOT NULL,
+    last_rebuild BIGINT NOT NULL
+);
+
+-- The project's settings under the name '', and each pipeline's under its own, as JSON.
+CREATE TABLE definitions (
+    name TEXT PRIMARY KEY,
+    definition TEXT NOT NULL
+);
+
+CREATE TABLE pipelines (
+    name TEXT PRIMARY KEY,
+    registered DOUBLE PRECISION NOT NULL,
+    retired SMALLINT NOT NULL,
+    pause TEXT,
+    last_fire BIGINT,
+    next_fire BIGINT,
+    laps TEXT NOT NULL,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX pipelines_by_revision ON pipelines (revision);
+
+-- Bit n of `bits`, in hexadecimal, is partition block * 1024 + n.
+CREATE TABLE ledger (
+    subject TEXT NOT NULL,
+    fact TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    block BIGINT NOT NULL,
+    bits TEXT NOT NULL,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (subject, fact, scope, block)
+);
+CREATE INDEX ledger_by_revision ON ledger (revision);
+
+CREATE TABLE runs (
+    id BIGINT PRIMARY KEY,
+    pipeline TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    keys TEXT NOT NULL,
+    trigger TEXT NOT NULL,
+    rank SMALLINT NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    rebuild BIGINT,
+    status TEXT NOT NULL,
+    attempts BIGINT NOT NULL,
+    failures BIGINT NOT NULL,
+    deaths BIGINT NOT NULL,
+    version TEXT,
+    started DOUBLE PRECISION,
+    attempt_started DOUBLE PRECISION,
+    ended DOUBLE PRECISION,
+    retry_at DOUBLE PRECISION,
+    owner TEXT,
+    cancelling SMALLINT NOT NULL,
+    error TEXT NOT NULL,
+    progress TEXT NOT NULL,
+    failed_keys TEXT NOT NULL,
+    owed TEXT NOT NULL,
+    overtaken TEXT NOT NULL,
+    is_open SMALLINT NOT NULL,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX runs_by_revision ON runs (revision);
+CREATE INDEX runs_by_pipeline ON runs (pipeline, id);
+CREATE INDEX runs_open ON runs (id) WHERE is_open = 1;
+
+-- The promise that a partition is in at most one live run.
+CREATE TABLE claims (
+    pipeline TEXT NOT NULL,
+    key BIGINT NOT NULL,
+    run BIGINT NOT NULL,
+    PRIMARY KEY (pipeline, key)
+);
+
+CREATE TABLE steps (
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    step TEXT NOT NULL,
+    key BIGINT NOT NULL,
+    gathers SMALLINT NOT NULL,
+    started DOUBLE PRECISION NOT NULL,
+    ended DOUBLE PRECISION NOT NULL,
+    error TEXT NOT NULL,
+    PRIMARY KEY (run, attempt, step, key)
+);
+
+-- The promise that a schedule fires once for each time.
+CREATE TABLE fires (
+    pipeline TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    run BIGINT,
+    PRIMARY KEY (pipeline, at)
+);
+
+CREATE TABLE commits (
+    id BIGINT PRIMARY KEY,
+    dataset TEXT NOT NULL,
+    snapshot TEXT NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    named TEXT,
+    pipeline TEXT,
+    run BIGINT,
+    step TEXT,
+    kind TEXT NOT NULL,
+    source TEXT NOT NULL,
+    seen SMALLINT NOT NULL,
+    note TEXT NOT NULL,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX commits_by_dataset ON commits (dataset, id);
+CREATE INDEX commits_by_revision ON commits (revision);
+CREATE INDEX commits_unseen ON commits (id) WHERE seen = 0;
+
+-- Every snapshot ID that orca didn't make up itself. It outlives `commits`, so none counts twice.
+CREATE TABLE snapshots (
+    dataset TEXT NOT NULL,
+    snapshot TEXT NOT NULL,
+    partitions TEXT NOT NULL,
+    PRIMARY KEY (dataset, snapshot)
+);
+
+-- The promise that a sensor is shown a snapshot once. The runs that answer it come after `after_run`.
+CREATE TABLE sensed (
+    commit_id BIGINT NOT NULL,
+    pipeline TEXT NOT NULL,
+    partitions TEXT NOT NULL,
+    after_run BIGINT NOT NULL,
+    note TEXT NOT NULL,
+    PRIMARY KEY (commit_id, pipeline)
+);
+
+-- A key that is no longer pending keeps its row, with no `since`, so that other processes learn of it.
+CREATE TABLE pending (
+    pipeline TEXT NOT NULL,
+    key BIGINT NOT NULL,
+    since DOUBLE PRECISION,
+    revision BIGINT NOT NULL,
+    PRIMARY KEY (pipeline, key)
+);
+CREATE INDEX pending_by_revision ON pending (revision);
+CREATE INDEX pending_now ON pending (since) WHERE since IS NOT NULL;
+
+CREATE TABLE rebuilds (
+    id BIGINT PRIMARY KEY,
+    dataset TEXT NOT NULL,
+    partitions TEXT NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    plan TEXT NOT NULL,
+    status TEXT NOT NULL,
+    ended DOUBLE PRECISION,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX rebuilds_by_revision ON rebuilds (revision);
+
+CREATE TABLE owners (
+    id TEXT PRIMARY KEY,
+    host TEXT NOT NULL,
+    pid BIGINT NOT NULL,
+    expires DOUBLE PRECISION NOT NULL
+);

@@ -1,0 +1,144 @@
+"""Records to rows and back. Each table's columns are named here once."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from orca.partitions import KeySet, Kind
+from orca.state import Commit, Rebuild, RebuildEntry, Run, Status, Trigger
+from orca.store.database import Row
+
+BLOCK = 1024  # partitions in a row of the ledger
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    key: str
+    fixed: str  # columns that never change once written
+    changing: str
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return f"{self.key} {self.fixed} {self.changing}".split()
+
+    @cached_property
+    def select(self) -> str:
+        return f"SELECT {', '.join(self.columns)} FROM {self.name}"
+
+    @cached_property
+    def insert(self) -> str:
+        marks = ", ".join("?" * len(self.columns))
+        return f"INSERT INTO {self.name} ({', '.join(self.columns)}) VALUES ({marks})"
+
+    @cached_property
+    def upsert(self) -> str:
+        changes = ", ".join(f"{column} = excluded.{column}" for column in self.changing.split())
+        action = f"UPDATE SET {changes}" if changes else "NOTHING"
+        return f"{self.insert} ON CONFLICT ({', '.join(self.key.split())}) DO {action}"
+
+
+DEFINITIONS = Table("definitions", "name", "", "definition")
+PIPELINES = Table("pipelines", "name", "registered", "retired pause last_fire next_fire laps revision")
+LEDGER = Table("ledger", "subject fact scope block", "", "bits revision")
+RUNS = Table(
+    "runs",
+    "id",
+    "pipeline kind keys trigger created rebuild",
+    "rank status attempts failures deaths version started attempt_started ended retry_at owner "
+    "cancelling error progress failed_keys owed overtaken is_open revision",
+)
+CLAIMS = Table("claims", "pipeline key", "run", "")
+STEPS = Table("steps", "run attempt step key", "gathers started ended error", "")
+FIRES = Table("fires", "pipeline at", "run", "")
+COMMITS = Table(
+    "commits", "id", "dataset snapshot created named pipeline run step kind", "source seen note revision"
+)
+SNAPSHOTS = Table("snapshots", "dataset snapshot", "partitions", "")
+SENSED = Table("sensed", "commit_id pipeline", "partitions after_run note", "")
+PENDING = Table("pending", "pipeline key", "", "since revision")
+REBUILDS = Table("rebuilds", "id", "dataset partitions created", "plan status ended revision")
+OWNERS = Table("owners", "id", "host pid", "expires")
+
+
+def run_row(run: Run, revision: int) -> Row:
+    progress = (
+        json.dumps({step: keys.encode() for step, keys in run.progress.items()}) if run.progress else "{}"
+    )
+    return (
+        *(
+            run.id,
+            run.pipeline,
+            run.kind.value,
+            run.keys.encode(),
+            run.trigger.value,
+            run.created,
+            run.rebuild,
+        ),
+        *(run.rank, run.status.value, run.attempts, run.failures, run.deaths, run.version),
+        *(run.started, run.attempt_started, run.ended, run.retry_at, run.owner, int(run.cancelling)),
+        *(run.error, progress, run.failed_keys.encode(), run.owed.encode(), run.overtaken.encode()),
+        *(int(run.is_open), revision),
+    )
+
+
+def run_from(row: Row) -> Run:
+    values = dict(zip(RUNS.columns[:-2], row, strict=False))
+    for column in ("keys", "failed_keys", "owed", "overtaken"):
+        values[column] = KeySet.decode(values[column])
+    values.update(
+        kind=Kind(values["kind"]),
+        trigger=Trigger(values["trigger"]),
+        status=Status(values["status"]),
+        cancelling=bool(values["cancelling"]),
+        progress={step: KeySet.decode(keys) for step, keys in json.loads(values["progress"]).items()},
+    )
+    return Run(**values)
+
+
+def commit_row(commit: Commit, revision: int) -> Row:
+    return (
+        *(commit.id, commit.dataset, commit.snapshot, commit.created, commit.named),
+        *(commit.pipeline, commit.run, commit.step, commit.kind.value, commit.source.encode()),
+        *(int(commit.seen), commit.note, revision),
+    )
+
+
+def commit_from(row: Row) -> Commit:
+    values = dict(zip(COMMITS.columns[:-1], row, strict=False))
+    values.update(
+        kind=Kind(values["kind"]), source=KeySet.decode(values["source"]), seen=bool(values["seen"])
+    )
+    return Commit(**values)
+
+
+def rebuild_row(rebuild: Rebuild, revision: int) -> Row:
+    plan = [
+        (
+            entry.pipeline,
+            entry.level,
+            entry.kind,
+            entry.keys.encode(),
+            entry.run,
+            entry.status,
+            entry.held.encode(),
+        )
+        for entry in rebuild.plan.values()
+    ]
+    return (
+        *(rebuild.id, rebuild.dataset, rebuild.partitions, rebuild.created, json.dumps(plan)),
+        *(rebuild.status.value, rebuild.ended, revision),
+    )
+
+
+def rebuild_from(row: Row) -> Rebuild:
+    rebuild_id, dataset, partitions, created, plan, status, ended, _ = row
+    entries = {
+        name: RebuildEntry(
+            name, level, Kind(kind), KeySet.decode(keys), run, state and Status(state), KeySet.decode(held)
+        )
+        for name, level, kind, keys, run, state, held in json.loads(plan)
+    }
+    return Rebuild(rebuild_id, dataset, partitions, created, entries, Status(status), ended)

@@ -1,0 +1,80 @@
+"""Writes what a World's journal holds."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
+
+from orca.project import to_plain
+from orca.state import World
+from orca.store import rows
+from orca.store.database import Database, Row
+
+
+def save(db: Database, world: World, revision: int) -> None:
+    for sql, values in _statements(world, revision):
+        if values:
+            db.each(sql, values)
+
+
+def _statements(world: World, revision: int) -> Iterator[tuple[str, Sequence[Row]]]:
+    journal = world.journal
+    if journal.registered:
+        yield rows.DEFINITIONS.upsert, _definitions(world)
+    yield rows.PIPELINES.upsert, [_pipeline(world, name, revision) for name in journal.pipelines]
+    yield rows.LEDGER.upsert, list(_ledger(world, revision))
+
+    runs = journal.runs.values()
+    yield rows.RUNS.upsert, [rows.run_row(run, revision) for run in runs]
+    released = (run for run in runs if not run.is_live and run.id in journal.was_live)
+    claiming = (run for run in runs if run.is_live and run.id not in journal.was_live)
+    yield (
+        "DELETE FROM claims WHERE pipeline = ? AND key = ?",
+        [(r.pipeline, k) for r in released for k in r.keys],
+    )
+    yield rows.CLAIMS.insert, [(run.pipeline, key, run.id) for run in claiming for key in run.keys]
+    yield rows.STEPS.upsert, [(*step[:4], int(step.gathers), *step[5:]) for step in journal.steps]
+    yield rows.FIRES.insert, journal.fires
+
+    commits = journal.commits.values()
+    yield rows.COMMITS.upsert, [rows.commit_row(commit, revision) for commit in commits]
+    yield rows.SNAPSHOTS.upsert, [(c.dataset, c.snapshot, world.keys_of(c)) for c in commits if c.has_own_id]
+    yield rows.SENSED.insert, journal.sensed
+    yield rows.PENDING.upsert, [(*key, since, revision) for key, since in journal.pending.items()]
+    yield rows.REBUILDS.upsert, [rows.rebuild_row(rebuild, revision) for rebuild in journal.rebuilds.values()]
+
+    yield rows.OWNERS.upsert, [astuple(owner) for owner in journal.owners.values() if owner]
+    yield "DELETE FROM owners WHERE id = ?", [(name,) for name, owner in journal.owners.items() if not owner]
+
+
+def _definitions(world: World) -> list[Row]:
+    changed = {name: world.states[name].pipeline for name in world.journal.pipelines}
+    parts = {"": replace(world.project, pipelines={}), **changed}
+    return [(name, json.dumps(to_plain(part))) for name, part in parts.items()]
+
+
+def _pipeline(world: World, name: str, revision: int) -> Row:
+    state = world.states[name]
+    laps = json.dumps([state.fill_laps, state.other_laps])
+    return (
+        name,
+        state.registered,
+        int(state.retired),
+        state.pause,
+        state.last_fire,
+        state.next_fire,
+        laps,
+        revision,
+    )
+
+
+def _ledger(world: World, revision: int) -> Iterator[Row]:
+    for entry, changed in world.journal.ledger.items():
+        keys = world.ledger.get(*entry)
+        while changed:
+            block = changed.first // rows.BLOCK
+            first = block * rows.BLOCK
+            part = keys.within(first, first + rows.BLOCK)
+            yield (*entry, block, f"{part.bits << (part.base - first):x}" if part else "0", revision)
+            changed = changed.within(first + rows.BLOCK, None)

@@ -1,0 +1,144 @@
+"""A store: transactions that hand out the World, kept in memory and caught up under the lock."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from orca.errors import StoreError, UsageError
+from orca.state import Owner, World
+from orca.state.world import LastIds
+from orca.store import loading, saving, schema
+from orca.store.database import Database
+from orca.store.logs import Logs
+from orca.store.presence import Presence
+from orca.store.sqlite import Sqlite
+
+_HEAD = "revision, epoch, last_run, last_commit, last_rebuild"
+
+
+class NoStoreError(UsageError):
+    """Nothing has been registered at that URL."""
+
+
+class Store:
+    """One connection, for one thread."""
+
+    def __init__(self, db: Database, created: bool = False) -> None:
+        self.db = db
+        self.created = created
+        self.id: str = db.query("SELECT id FROM head")[0][0]
+        self._world: World | None = None
+        self._revision = self._epoch = -1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    @contextmanager
+    def read(self) -> Iterator[World]:
+        """The World as of one moment, not to be changed. Queries inside the block see the same moment."""
+        with self.db.transaction(write=False):
+            yield self._current()
+
+    @contextmanager
+    def write(self) -> Iterator[World]:
+        """The World under the store's lock. Changes are saved when the block ends; if it raises, none are."""
+        with self.db.transaction(write=True):
+            world = self._current()
+            self._world = None  # until the commit is known to have succeeded
+            yield world
+            if world.journal:
+                self._revision += 1
+                self._epoch += world.journal.registered
+                saving.save(self.db, world, self._revision)
+                ids = world.last_ids
+                self.db.query(
+                    f"UPDATE head SET ({_HEAD}) = (?, ?, ?, ?, ?)",
+                    (self._revision, self._epoch, ids.run, ids.commit, ids.rebuild),
+                )
+                world.journal.clear()
+        self._world = world
+
+    def scratch(self) -> World:
+        """A copy of the World to try changes on. Nothing done to it is saved."""
+        with self.read() as world:
+            self._world = None
+            return world
+
+    def _current(self) -> World:
+        ((revision, epoch, *ids),) = self.db.query(f"SELECT {_HEAD} FROM head")
+        world, self._world = self._world, None
+        if world is None or epoch != self._epoch or revision < self._revision:
+            if schema.stored_format(self.db) != len(schema.MIGRATIONS):
+                raise StoreError(f"the store {self.db.name} changed format while it was open: restart orca")
+            world = loading.load(self.db)
+        elif revision != self._revision:
+            loading.catch_up(self.db, world, self._revision)
+        world.last_ids = LastIds(*ids)
+        self._world, self._revision, self._epoch = world, revision, epoch
+        return world
+
+    def home(self, world: World) -> Path:
+        """The folder for this store's files on this host."""
+        return Path(os.environ.get("ORCA_HOME") or Path(world.project.root, ".orca"), self.id)
+
+    def logs(self, world: World) -> Logs:
+        return Logs(self.home(world) / "logs")
+
+    def presence(self, world: World) -> Presence:
+        return Presence(self.home(world) / "owners")
+
+    def alive(self, world: World) -> list[Owner]:
+        """The runtimes that hold a lease and aren't known to have died."""
+        if not world.owners:
+            return []
+        now, presence = self.db.real_time(), self.presence(world)
+        return [
+            owner for owner in world.owners.values() if owner.expires > now and not presence.died(owner.id)
+        ]
+
+
+def open_store(url: str, *, create: bool = True, read_only: bool = False) -> Store:
+    """Opens `sqlite:PATH`, creating or upgrading the store as needed. `read_only` does neither."""
+    create = create and not read_only
+    db = _connect(url, create, read_only)
+    try:
+        with db.transaction(write=False):
+            found = schema.stored_format(db)
+        if not found and not create:
+            raise _no_store(db.name)
+        if found == len(schema.MIGRATIONS):
+            return Store(db)
+        if read_only:
+            raise StoreError(f"the store {db.name} has an older format: `orca register` upgrades it")
+        if isinstance(db, Sqlite):
+            db.use_wal()
+        return Store(db, created=schema.migrate(db))
+    except BaseException:
+        db.close()
+        raise
+
+
+def _no_store(name: str) -> NoStoreError:
+    return NoStoreError(f"there is no store at {name} yet: `orca register` or `orca run` creates it")
+
+
+def _connect(url: str, create: bool, read_only: bool) -> Database:
+    scheme, _, rest = url.partition(":")
+    if scheme in ("postgresql", "postgres"):
+        raise UsageError("this version of orca can't use Postgres: give a store as sqlite:PATH")
+    if scheme != "sqlite" or not rest.strip("/"):
+        raise UsageError("a store is given as sqlite:PATH or postgresql://HOST/DATABASE")
+    path = Path(rest.removeprefix("//")).expanduser().absolute()
+    if not create and not path.exists():
+        raise _no_store(str(path))
+    return Sqlite(path, read_only)

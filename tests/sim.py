@@ -1,0 +1,78 @@
+"""The real engine and store on a virtual clock. Steps aren't processes: a test says how each ends."""
+
+from pathlib import Path
+
+from orca.compile import compile_text
+from orca.engine import runs
+from orca.engine.registration import register
+from orca.engine.results import Result, record_begun, record_result
+from orca.engine.scheduler import Scheduler
+from orca.partitions import EMPTY, parse_time
+from orca.policy.fill_status import fill_status
+from orca.policy.steps import next_tasks
+from orca.state import Owner
+from orca.store import history
+
+
+class Sim:
+    def __init__(self, store, config=None, now="2024-03-15T12:00:00Z"):
+        self.store = store
+        self.now = parse_time(now)
+        self.owner = Owner("sim", "sim-host", 0, float("inf"))
+        self.scheduler = Scheduler()
+        self.steps_run = []  # (pipeline, step, keys as text), in order
+        if config:
+            self.register(config)
+
+    @property
+    def world(self):
+        with self.store.read() as world:
+            return world
+
+    def register(self, config, paused=False):
+        project = compile_text(config, Path("/project")).project
+        with self.store.write() as world:
+            register(world, project, self.now, paused)
+
+    def at(self, time):
+        self.now = parse_time(time)
+
+    def tick(self):
+        """Returns the runs that it started."""
+        with self.store.write() as world:
+            world.save_owner(self.owner)
+            return self.scheduler.tick(world, self.owner, self.now)
+
+    def finish(self, run_id, fail=lambda pipeline, step, key: False, reports=()):
+        """Plays a running run's attempt to its end. A step fails where `fail` says so."""
+        with self.store.write() as world:
+            run = world.running[run_id]
+            pipeline = world.states[run.pipeline].pipeline
+            while tasks := next_tasks(pipeline, run, EMPTY):
+                step = (run.pipeline, tasks[0].step.name, world.describe(run.kind, tasks[0].keys, None))
+                self.steps_run.append(step)
+                record_begun(world, run, tasks[0])
+                result = Result(
+                    tasks[0], self.now, self.now, "exit 1" if fail(*step) else "", reports=reports
+                )
+                record_result(world, pipeline, run, result, self.now)
+            runs.end_attempt(world, pipeline, run, self.now)
+            return run
+
+    def settle(self, seconds_each=1, **how):
+        """Ticks and finishes runs, oldest first, until nothing runs without the clock or a person."""
+        while self.tick() or self.world.running or self.scheduler.next_alarm <= self.now:
+            if self.world.running:
+                self.now += seconds_each
+                self.finish(min(self.world.running), **how)
+
+    def runs(self, pipeline=None):
+        """Each run as `pipeline trigger status keys`, oldest first."""
+        with self.store.read() as world:
+            return [
+                f"{run.pipeline} {run.trigger} {run.status} {world.describe(run.kind, run.keys, None)}".strip()
+                for run in reversed(history.runs(self.store.db, pipeline))
+            ]
+
+    def fill(self, pipeline):
+        return fill_status(self.world, self.world.states[pipeline], self.now)
