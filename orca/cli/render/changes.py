@@ -1,0 +1,66 @@
+"""What registering changes: `+`, `~` and `-`, then a line of totals."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from difflib import unified_diff
+from typing import Any
+
+from orca.cli.render.text import Report, indented
+from orca.compile.diagnostics import one_line
+
+MOST_SHOWN = 30  # pipelines for each action, and keys for each pipeline
+_SIGNS = {"add": "+", "change": "~", "remove": "-"}
+_TOTALS = {"add": "added", "change": "changed", "remove": "removed"}
+
+
+def change_lines(changes: Sequence[Report]) -> list[str]:
+    if not changes:
+        return ["No changes."]
+    lines = []
+    of_pipelines = [change for change in changes if change["pipeline"] is not None]
+    for action, sign in _SIGNS.items():
+        alike = [change for change in of_pipelines if change["action"] == action]
+        for change in alike[:MOST_SHOWN]:
+            lines += [f"{sign} {change['pipeline']}{_note(change)}", *_key_lines(change["keys"])]
+        if len(alike) > MOST_SHOWN:
+            lines.append(f"{sign} and {len(alike) - MOST_SHOWN:,} more (--json lists them)")
+    counts = Counter(change["action"] for change in of_pipelines)
+    totals = "Pipelines: " + ", ".join(f"{counts[action]:,} {word}" for action, word in _TOTALS.items()) + "."
+    for change in changes:
+        if change["pipeline"] is None:
+            lines += ["~ other settings", *_key_lines(change["keys"])]
+            totals += f" Other settings: {len(change['keys']):,} changed."
+    return [*lines, totals]
+
+
+def _note(change: Report) -> str:
+    if change["action"] == "remove":
+        return "  (retired: its queued runs are withdrawn, and what it has done is kept)"
+    return "  (back from retirement, with what it had done)" if change.get("returns") else ""
+
+
+def _key_lines(keys: Sequence[Report]) -> list[str]:
+    lines = [line for key in keys[:MOST_SHOWN] for line in _difference(key["key"], key["old"], key["new"])]
+    if len(keys) > MOST_SHOWN:
+        lines.append(f"and {len(keys) - MOST_SHOWN:,} more (--json lists them)")
+    return indented(indented(map(one_line, lines)))
+
+
+def _difference(key: str, old: Any, new: Any) -> list[str]:
+    if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
+        _, _, *script = unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm="")
+        return [f"{key}:", *(f"  {line[0]} {line[1:]}" for line in script if line[0] != "@")]
+    return [f"{key}: {_toml(old)} -> {_toml(new)}"]
+
+
+def _toml(value: Any) -> str:
+    if value is None:
+        return "(not set)"
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,46 @@
+"""A fill on one line."""
+
+from __future__ import annotations
+
+from orca.cli.render.text import Report, when
+from orca.partitions import duration_text, eta_text
+from orca.policy.reason import count
+from orca.pricing import money
+
+
+def done_text(fill: Report) -> str:
+    return f"{fill['done']:,} of {fill['total']:,} done"
+
+
+def fill_line(fill: Report) -> str:
+    """`412 of 1,461 done, 2 in runs; 96 an hour, ETA 10h 54m; $1.20 of $5.00 spent today; WHY IDLE`."""
+    counts = {"in runs": "live", "failed": "failed", "stale": "stale", "skipped": "skipped"}
+    progress = [done_text(fill), *(f"{fill[key]:,} {word}" for word, key in counts.items() if fill[key])]
+    parts = [", ".join(progress), _pace(fill), _spend(fill), next_move(fill), _lag(fill)]
+    return "; ".join(filter(None, parts))
+
+
+def next_move(fill: Report) -> str:
+    return str(fill["idle"] or f"{count(len(fill['next_keys']), 'run')} can start")
+
+
+def _pace(fill: Report) -> str:
+    if not (fill["on"] and fill["rate"] and fill["left"]):
+        return ""
+    rate = f"{fill['rate']:,.0f}" if fill["rate"] >= 10 else f"{fill['rate']:.2g}"
+    return f"{rate} an hour, ETA {eta_text(fill['eta_seconds'])}"
+
+
+def _spend(fill: Report) -> str:
+    if not fill["on"] or fill["budget"] is None:
+        return ""
+    if fill["spent"] is None:
+        return f"spend unknown, of {money(fill['budget'])} a day"
+    return f"{money(fill['spent'])} of {money(fill['budget'])} spent today"
+
+
+def _lag(fill: Report) -> str:
+    if not (fill["on"] and fill["lag_key"]):
+        return ""
+    lag = duration_text(fill["lag"], days=False)
+    return f"{fill['lag_key']} fills from {when(fill['lag_until'])} (fill_lag {lag})"

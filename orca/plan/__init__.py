@@ -1,0 +1,1 @@
+"""What is, and what would be, as JSON's types. The command line and the pages both show these."""

@@ -1,0 +1,134 @@
+"""What registering a project would change, in the words of orca.toml."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+
+from orca.partitions import Kind, duration_text
+from orca.project import Dataset, Pipeline, Project, Read, Step, to_plain
+from orca.state import World
+
+if TYPE_CHECKING:
+    from orca.compile import Compiled
+
+Keys = dict[str, Any]  # values by their dotted key
+
+_DURATIONS = {
+    "deadline",
+    "expected_duration",
+    "fill_lag",
+    "keep",
+    "retry_delay",
+    "sensor_wait",
+    "settle",
+    "timeout",
+}
+_FROM_VARIABLES = {
+    "ec2.default_head_type": "ORCA_EC2_HEAD_TYPE",
+    "ec2.default_worker_type": "ORCA_EC2_WORKER_TYPE",
+}
+
+
+def changes(world: World, compiled: Compiled) -> list[dict[str, Any]]:
+    """An entry for each pipeline that differs, then one, whose `pipeline` is None, for all other tables."""
+    old, new = world.project, compiled.project
+    found: list[dict[str, Any]] = []
+    for name, pipeline in new.pipelines.items():
+        if name not in old.pipelines:
+            found.append({"pipeline": name, "action": "add", "keys": [], "returns": name in world.states})
+        elif pipeline != old.pipelines[name]:
+            keys = _pipeline_changes(old.pipelines[name], pipeline)
+            found.append({"pipeline": name, "action": "change", "keys": keys})
+    gone = (name for name in old.pipelines if name not in new.pipelines)
+    found += ({"pipeline": name, "action": "remove", "keys": []} for name in gone)
+    if keys := _settings_changes(old, new):
+        found.append({"pipeline": None, "action": "change", "keys": keys})
+    return found
+
+
+def registration_warnings(world: World, compiled: Compiled) -> list[str]:
+    warnings = list(compiled.warnings)
+    for name, new in compiled.project.pipelines.items():
+        if name in world.states and (old := world.states[name].pipeline.timezone) != new.timezone:
+            if new.grid.timed and new.partitions is not Kind.HOURLY:
+                effect = "done partitions keep their old hours; raise version to run them again"
+            else:
+                effect = "fires follow the new clock; check its schedule"
+            warnings.append(
+                f'{compiled.locate("pipelines", name, "timezone")}: warning: pipeline "{name}" '
+                f"changes timezone from {old} to {new.timezone}: {effect}"
+            )
+    return warnings
+
+
+def _pipeline_changes(old: Pipeline, new: Pipeline) -> list[Keys]:
+    names = list(dict.fromkeys(step.name for step in (*new.steps, *old.steps)))
+    return _differences(_pipeline_keys(old, names), _pipeline_keys(new, names))
+
+
+def _pipeline_keys(pipeline: Pipeline, step_names: list[str]) -> Keys:
+    """A step that it lacks stands at its defaults, so that only what the other side set is shown."""
+    keys = _table("", pipeline, without=("name", "steps"))
+    keys["steps"] = [step.name for step in pipeline.steps]
+    steps = {step.name: step for step in pipeline.steps}
+    for name in step_names:
+        prefix = "" if step_names == ["main"] else f"steps.{_quoted(name)}."
+        keys |= _table(prefix, steps.get(name, Step(name)), without=("name",))
+    return keys
+
+
+def _settings_changes(old: Project, new: Project) -> list[Keys]:
+    datasets = list({**new.datasets, **old.datasets})
+    before, after = (_settings_keys(project, datasets) for project in (old, new))
+    if old.root:
+        before["the project's folder"], after["the project's folder"] = old.root, new.root
+    return _differences(before, after)
+
+
+def _settings_keys(project: Project, dataset_names: list[str]) -> Keys:
+    keys = _table("", project, without=("root", "pipelines", "levels", "datasets"))
+    for name in dataset_names:
+        table = f"datasets.{_quoted(name)}"
+        keys[table] = "declared" if name in project.datasets else None
+        keys |= _table(f"{table}.", project.datasets.get(name, Dataset(name)), without=("name",))
+    return {_FROM_VARIABLES.get(key, key): value for key, value in keys.items()}
+
+
+def _table(prefix: str, table: Any, without: tuple[str, ...] = ()) -> Keys:
+    keys: Keys = {}
+    for name in (field.name for field in fields(table) if field.name not in without):
+        value = getattr(table, name)
+        if isinstance(value, Mapping):
+            keys |= {f"{prefix}{name}.{_quoted(key)}": to_plain(item) for key, item in value.items()}
+        elif isinstance(table, Project) and is_dataclass(value):
+            keys |= _table(f"{name}.", value)
+        else:
+            keys[prefix + name] = _as_written(name, value)
+    return keys
+
+
+def _as_written(key: str, value: Any) -> Any:
+    if value is None or value == "":
+        return None
+    if key in _DURATIONS:
+        return duration_text(value)
+    if key == "fill_window":
+        return "{}..{}".format(*value)
+    if key == "reads":
+        return [read.dataset if read == Read(read.dataset) else to_plain(read) for read in value]
+    return value.value if isinstance(value, Kind) else to_plain(value)
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"' if "." in name else name
+
+
+def _differences(old: Keys, new: Keys) -> list[Keys]:
+    """None is a key that isn't set."""
+    return [
+        {"key": key, "old": old.get(key), "new": new.get(key)}
+        for key in new | old
+        if old.get(key) != new.get(key)
+    ]

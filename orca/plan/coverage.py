@@ -1,0 +1,37 @@
+"""Which state each of a pipeline's partitions is in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from orca.partitions import EMPTY, KeySet
+from orca.policy.ranges import coverage_range, existing
+from orca.state import Fact, PipelineState, Run
+
+STATES = ("done", "stale", "running", "queued", "retrying", "failed", "skipped", "missing")
+
+
+def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
+    """By state, with no key in two. It covers the pipeline's range, and any partition run ahead of that."""
+    runs, kind = state.runs, state.pipeline.partitions
+    running, retrying = _keys(runs.running.values()), _keys(runs.retrying.values())
+    owed = KeySet.of_spans(s for run in runs.failed.values() if run.kind is kind for s in run.owed.spans())
+    first_that_holds = {
+        "running": running,
+        "retrying": retrying,
+        "queued": runs.live_keys,
+        "skipped": state.keys(Fact.SKIPPED) - state.done,
+        "stale": state.done & state.keys(Fact.STALE),
+        "done": state.done,
+        "failed": owed | state.keys(Fact.TRIED),
+        "missing": coverage_range(state, now),
+    }
+    found, taken = {}, EMPTY
+    for name, keys in first_that_holds.items():
+        found[name] = existing(state.pipeline, keys, now) - taken
+        taken |= keys
+    return {name: found[name] for name in STATES}
+
+
+def _keys(runs: Iterable[Run]) -> KeySet:
+    return KeySet.of_spans(span for run in runs for span in run.keys.spans())

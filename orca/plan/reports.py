@@ -1,0 +1,164 @@
+"""Pipelines, fills, runs and rebuilds as JSON. Times are RFC 3339 UTC, and what is unknown is null."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from heapq import nlargest
+from typing import Any
+
+from orca.partitions import KeySet, Kind, parse_keys, time_text
+from orca.policy.fill_status import FillStatus, fill_status
+from orca.policy.fires import fire_after, fire_keys
+from orca.policy.rebuilds import ALL_KEYS, reserved_keys
+from orca.policy.sensing import decide_sensor, upstream_work
+from orca.policy.starts import max_runs_hold, pipeline_hold, waiting_reason
+from orca.project import Pipeline
+from orca.state import Owner, PipelineState, Rebuild, Run, World
+
+Report = dict[str, Any]
+
+NEXT_FIRES = 5
+MOST_LISTED = 10  # of runs, or of reasons, in a pipeline's report
+
+
+def time_or_null(seconds: float | None) -> str | None:
+    return None if seconds is None else time_text(seconds)
+
+
+def keys_report(world: World, kind: Kind, keys: KeySet, most: int = 5) -> Report:
+    """Any number of keys in a bounded size: how many, and the first `most` ranges."""
+    return {"count": len(keys), "ranges": world.describe(kind, keys, most)}
+
+
+def fill_report(status: FillStatus) -> Report:
+    return asdict(status) | {"lag_until": time_text(status.lag_until) if status.lag_key else None}
+
+
+def pipeline_report(world: World, name: str, now: float) -> Report:
+    """Its size doesn't grow with the pipeline's partitions or runs."""
+    state = world.state_of(name)
+    pipeline, runs, hold = state.pipeline, state.runs, pipeline_hold(state)
+    overdue = state.next_fire is not None and state.next_fire <= now
+    return {
+        "name": name,
+        "level": world.project.levels[name],
+        "paused": state.paused,
+        "sense_error": None,
+        "next_fires": _next_fires(state, now),
+        "fill": fill_report(fill_status(world, state, now)),
+        "kind": pipeline.partitions.value,
+        "description": pipeline.description,
+        "timezone": pipeline.timezone,
+        "schedule": pipeline.schedule,
+        "sensor": pipeline.sensor,
+        "held": hold.text if hold else None,
+        "fire_overdue_since": time_or_null(state.next_fire) if overdue else None,
+        "runs": {
+            "running": len(runs.running),
+            "queued": len(runs.by_id) - len(runs.running) - len(runs.retrying) - len(runs.failed),
+            "retrying": len(runs.retrying),
+            "failed": len(runs.failed),
+        },
+        "failed_runs": [
+            {"id": run.id, **keys_report(world, run.kind, run.owed), "error": run.error}
+            for run in (runs.failed[run_id] for run_id in nlargest(MOST_LISTED, runs.failed))
+        ],
+        "pending": keys_report(world, pipeline.partitions, state.pending.keys)
+        | {"waits": _pending_waits(world, state, now)},
+    }
+
+
+def _next_fires(state: PipelineState, now: float) -> list[Report]:
+    fires: list[Report] = []
+    at: float | None = max(now, state.last_fire or now)
+    while at is not None and len(fires) < NEXT_FIRES:
+        if (at := fire_after(state.pipeline, at)) is not None:
+            fires.append({"at": time_text(at), "partition": _fired_key(state.pipeline, at)})
+    return fires
+
+
+def _fired_key(pipeline: Pipeline, at: float) -> str | None:
+    """None without partitions, and for a fire outside `start` and `end`."""
+    return pipeline.grid.describe(fire_keys(pipeline, at)) or None
+
+
+def _pending_waits(world: World, state: PipelineState, now: float) -> list[Report]:
+    """The sensed keys, grouped by the first thing that each waits for."""
+    left = state.pending.keys
+    if not left:
+        return []
+    if hold := pipeline_hold(state):
+        causes = [(left, hold.text)]
+    else:
+        full = max_runs_hold(state)
+        ready = decide_sensor(world, state, now).keys
+        upstream = sorted(upstream_work(world, state, left).items()) if state.pipeline.sensor_wait else []
+        causes = [
+            (ready, full.text if full else "ready to run"),
+            (state.runs.live_keys, "in a live run, and runs once more after it"),
+            (reserved_keys(world, state.name), "a rebuild goes first"),
+            *((keys, f"waits for {name}, upstream") for name, keys in upstream),
+            (left, "waits for a later run, by keys_per_run"),
+        ]
+    waits = []
+    for keys, why in causes:
+        if held := keys & left:
+            waits.append(keys_report(world, state.pipeline.partitions, held) | {"waiting": why})
+            left -= held
+    return waits[:MOST_LISTED]
+
+
+def run_summary(world: World, run: Run, alive: Sequence[Owner], now: float) -> Report:
+    """A run without the list of its keys, which may be long."""
+    waiting = waiting_reason(world, run, alive, now)
+    return {
+        "id": run.id,
+        "pipeline": run.pipeline,
+        "trigger": run.trigger.value,
+        "status": run.status.value,
+        "attempts": run.attempts,
+        "created": time_text(run.created),
+        "started": time_or_null(run.started),
+        "ended": time_or_null(run.ended),
+        "waiting": waiting.text if waiting else None,
+        "error": run.error or None,
+        "kind": run.kind.value,
+        **keys_report(world, run.kind, run.keys),
+        "rebuild": run.rebuild,
+        "needs_person": run.needs_person,
+        "cancelling": run.cancelling,
+    }
+
+
+def run_report(world: World, run: Run, alive: Sequence[Owner], now: float) -> Report:
+    return run_summary(world, run, alive, now) | {"partitions": world.labels(run.kind, run.keys)}
+
+
+def rebuild_report(world: World, rebuild: Rebuild) -> Report:
+    if rebuild.partitions == ALL_KEYS:
+        asked = [ALL_KEYS]
+    else:
+        given = parse_keys(rebuild.partitions)
+        asked = [key for kind, keys in given.items() for key in world.labels(kind, keys)]
+    return {
+        "id": rebuild.id,
+        "dataset": rebuild.dataset,
+        "partitions": asked,
+        "ranges": rebuild.partitions,
+        "status": rebuild.status.value,
+        "created": time_text(rebuild.created),
+        "ended": time_or_null(rebuild.ended),
+        "plan": [
+            {
+                "pipeline": entry.pipeline,
+                "level": entry.level,
+                "partitions": world.labels(entry.kind, entry.keys),
+                "run": entry.run,
+                "status": entry.status.value if entry.status else None,
+                "kind": entry.kind.value,
+                **keys_report(world, entry.kind, entry.keys),
+            }
+            for entry in rebuild.plan.values()
+        ],
+    }
