@@ -1,6 +1,9 @@
 """The real engine and store on a virtual clock. Steps aren't processes: a test says how each ends."""
 
+from copy import deepcopy
 from pathlib import Path
+
+import tomlkit
 
 from orca.compile import compile_text
 from orca.engine import runs
@@ -10,8 +13,38 @@ from orca.engine.scheduler import Scheduler
 from orca.partitions import EMPTY, parse_time
 from orca.policy.fill_status import fill_status
 from orca.policy.steps import next_tasks
-from orca.state import Owner
+from orca.state import Fact, Owner
 from orca.store import history
+
+
+def toml(name, **keys):
+    """A pipeline's table: daily, writing a dataset of its own name, unless `keys` say otherwise."""
+    step = {} if "steps" in keys else {"run": "true", "writes": [name]}
+    given = {"partitions": "daily", **step, **keys}
+    return tomlkit.dumps({"pipelines": {name: {k: v for k, v in given.items() if v is not None}}}) + "\n"
+
+
+def failing(*steps):
+    """For `fail`: each is a pipeline, a key or a step's name."""
+    return lambda *step: any(part in steps for part in step)
+
+
+def facts(world):
+    """All that a World holds, in a form that can be compared."""
+    states = {
+        name: (
+            {key: value for key, value in vars(state).items() if key not in ("ledger", "runs", "pending")},
+            (state.runs.live_keys, [run.id for run in state.runs.queued()], state.pending.since),
+            {
+                (fact, scope): keys
+                for fact in Fact
+                for scope, keys in world.ledger.scopes(name, fact).items()
+                if keys
+            },
+        )
+        for name, state in world.states.items()
+    }
+    return deepcopy((world.project, states, world.runs, world.unseen, world.rebuilds, world.last_ids))
 
 
 class Sim:
@@ -70,8 +103,8 @@ class Sim:
         """Each run as `pipeline trigger status keys`, oldest first."""
         with self.store.read() as world:
             return [
-                f"{run.pipeline} {run.trigger} {run.status} {world.describe(run.kind, run.keys, None)}".strip()
-                for run in reversed(history.runs(self.store.db, pipeline))
+                f"{r.pipeline} {r.trigger} {r.status} {world.describe(r.kind, r.keys, None)}".strip()
+                for r in reversed(history.runs(self.store.db, pipeline))
             ]
 
     def fill(self, pipeline):

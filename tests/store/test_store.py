@@ -1,0 +1,67 @@
+import pytest
+
+from orca import open_store
+from orca.engine import runs as engine_runs
+from orca.errors import StoreError
+from orca.operations import datasets, pipelines, runs
+from orca.state import Trigger
+from tests.sim import Sim, facts, failing, toml
+
+CONFIG = (
+    toml(
+        "a", start="1969-12-20", end="1970-01-10", fills="all", fill_max_runs=2, retries=1, schedule="@daily"
+    )
+    + toml("b", sensor=True, reads=["a"], partitions="monthly")
+    + toml("c", sensor=True, reads=["b"], keys_per_run=7)
+)
+
+
+def test_a_second_connection_catches_up_to_the_same_facts(store, store_url):
+    sim = Sim(store, CONFIG)
+    with open_store(store_url) as other:
+        for move in range(40):
+            if move == 5:
+                datasets.rebuild(store, "a", "1970-01-02", sim.now)
+            pipelines.set_paused(store, "c", move % 8 < 4)
+            sim.tick()
+            sim.now += 30
+            if sim.world.running:
+                sim.finish(min(sim.world.running), failing("1969-12-22", "1970-01-03"))
+            with other.read() as caught_up:
+                assert facts(caught_up) == facts(sim.world)
+        assert facts(sim.world) == facts(store.scratch()) == facts(sim.world)
+    assert len(sim.runs()) > 20
+
+
+def test_a_transaction_that_raises_leaves_no_trace(store):
+    sim = Sim(store, CONFIG)
+    before = facts(sim.world)
+    with pytest.raises(ZeroDivisionError), store.write() as world:
+        sim.scheduler.tick(world, sim.owner, sim.now)
+        raise ZeroDivisionError
+    assert facts(sim.world) == before
+
+
+def test_the_database_itself_refuses_a_second_live_run_of_a_partition(store):
+    sim = Sim(store, toml("a"))
+    keys = runs.start(store, "a", "2024-03-01", sim.now).keys
+    with pytest.raises(StoreError), store.write() as world:
+        engine_runs.queue(world, world.states["a"], keys, Trigger.MANUAL, sim.now)
+    assert len(sim.runs()) == 1
+
+
+def test_an_idle_tick_writes_nothing_and_weighs_no_pipeline(store):
+    sim = Sim(store, "".join(toml(f"p{n}", schedule="@daily") for n in range(50)))
+    sim.tick()
+    with store.write() as world:
+        assert not world.touched
+        sim.scheduler.tick(world, sim.owner, sim.now)
+        assert not world.journal
+
+
+def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
+    path = tmp_path / "notes.txt"
+    path.write_text("not a database\n" * 100)
+    with pytest.raises(StoreError, match="not a database"):
+        open_store(f"sqlite:{path}")
+    assert path.read_text() == "not a database\n" * 100
