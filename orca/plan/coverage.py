@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from orca.partitions import EMPTY, KeySet
 from orca.policy.ranges import coverage_range, existing
-from orca.state import Fact, PipelineState, Run
+from orca.state import Fact, PipelineState
 
 STATES = ("done", "stale", "running", "queued", "retrying", "failed", "skipped", "missing")
 
@@ -14,11 +14,10 @@ STATES = ("done", "stale", "running", "queued", "retrying", "failed", "skipped",
 def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
     """By state, with no key in two. It covers the pipeline's range, and any partition run ahead of that."""
     runs, kind = state.runs, state.pipeline.partitions
-    running, retrying = _keys(runs.running.values()), _keys(runs.retrying.values())
-    owed = KeySet.of_spans(s for run in runs.failed.values() if run.kind is kind for s in run.owed.spans())
+    owed = union(run.owed for run in runs.failed.values() if run.kind is kind)
     first_that_holds = {
-        "running": running,
-        "retrying": retrying,
+        "running": union(run.keys for run in runs.running.values() if run.kind is kind),
+        "retrying": union(run.keys for run in runs.retrying.values()),
         "queued": runs.live_keys,
         "skipped": state.keys(Fact.SKIPPED) - state.done,
         "stale": state.done & state.keys(Fact.STALE),
@@ -33,5 +32,5 @@ def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
     return {name: found[name] for name in STATES}
 
 
-def _keys(runs: Iterable[Run]) -> KeySet:
-    return KeySet.of_spans(span for run in runs for span in run.keys.spans())
+def union(sets: Iterable[KeySet]) -> KeySet:
+    return KeySet.of_spans(span for keys in sets for span in keys.spans())

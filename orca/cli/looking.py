@@ -1,0 +1,199 @@
+"""The commands that change nothing."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from orca.cli.frame import Session, command, say, warn
+from orca.errors import UsageError
+
+if TYPE_CHECKING:
+    from orca.cli.render.text import Report
+
+_STATUSES = ("queued", "running", "retrying", "succeeded", "failed", "cancelled")
+_limit = click.option(
+    "--limit", type=click.IntRange(min=0), default=20, metavar="N", help="The newest N (20); 0 is all."
+)
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(line)
+
+
+def _note_older(session: Session, found: int, limit: int) -> None:
+    if limit and found > limit and not session.as_json:
+        warn(f"These are the newest {limit:,}: --limit 0 shows all.")
+
+
+@command()
+def plan(session: Session) -> None:
+    """Show what registering would change, and what would then run.
+
+    It writes nothing, runs none of your commands, and needs no store.
+    """
+    from orca.cli.render.plan import plan_lines
+    from orca.plan.preview import preview
+    from orca.state import World
+    from orca.store.store import NoStoreError
+
+    now, compiled = session.now(), session.compile()
+    try:
+        with session.open(read_only=True) as store:
+            world = store.scratch()
+    except NoStoreError:
+        world = World()
+    report = preview(world, compiled, now)
+    session.emit(report, lambda: _print(plan_lines(report)))
+    if not session.as_json:
+        for warning in report["warnings"]:
+            warn(warning)
+
+
+@command()
+@click.argument("pipeline", required=False)
+def status(session: Session, pipeline: str | None) -> None:
+    """Show what needs a person and where each pipeline stands.
+
+    With PIPELINE, show its coverage, fill, live runs and next fires.
+    """
+    from orca.cli.render.status import overview_lines
+    from orca.plan.calendar import calendar_report
+    from orca.plan.coverage import coverage
+    from orca.plan.status import status_report
+
+    now, calendar = session.now(), None
+    with session.open(read_only=True) as store, store.read() as world:
+        report = status_report(world, store.alive(world), now, pipeline)
+        if pipeline is not None and sys.stdout.isatty():
+            state = world.states[pipeline]
+            calendar = calendar_report(state.pipeline.partitions, coverage(state, now))
+    if pipeline is None:
+        session.emit(report, lambda: _print(overview_lines(report)))
+    else:
+        session.emit(report, lambda: _print_pipeline(report, calendar))
+
+
+def _print_pipeline(report: Report, calendar: Report | None) -> None:
+    from orca.cli.render.calendar import calendar_lines
+    from orca.cli.render.status import coverage_lines, detail_lines, title_lines
+    from orca.cli.render.text import sections
+
+    (pipeline,) = report["pipelines"]
+    _print(title_lines(pipeline))
+    if calendar:
+        drawn = "\n".join(["", *calendar_lines(calendar, pipeline["coverage"])])
+        click.echo(drawn, color=not os.environ.get("NO_COLOR"))
+    # An exact calendar already tells which partitions are in which state.
+    ranges = [] if calendar and calendar["exact"] else coverage_lines(pipeline, ("done",) if calendar else ())
+    if rest := sections(ranges, detail_lines(report)):
+        _print(["", *rest])
+
+
+@command()
+@click.argument("pipeline", required=False)
+@click.option(
+    "--status", type=click.Choice(_STATUSES, case_sensitive=False), help="Only runs with this status."
+)
+@_limit
+def runs(session: Session, pipeline: str | None, status: str | None, limit: int) -> None:
+    """List runs, newest first."""
+    from orca.cli.render.runs import run_lines
+    from orca.plan.reports import run_report
+    from orca.store import history
+
+    with session.open(read_only=True) as store, store.read() as world:
+        if pipeline is not None and pipeline not in world.states:  # a retired one still has its runs
+            world.state_of(pipeline)
+        found = history.runs(store.db, pipeline, status, limit and limit + 1)
+        now, alive = session.now(), store.alive(world)
+        reports = [run_report(world, run, alive, now) for run in found[: limit or None]]
+    whose = f" of {pipeline}" if pipeline else ""
+    if status:
+        nothing = f"No {status} runs{whose}. Leave out --status to see the others."
+    else:
+        nothing = f"No runs{whose} yet. `orca run` starts what is due, and `orca start PIPELINE` queues one."
+    session.emit(reports, lambda: _print(run_lines(reports) if reports else [nothing]))
+    _note_older(session, len(found), limit)
+
+
+@command()
+@click.argument("run_id", metavar="RUN", type=int)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
+def logs(session: Session, run_id: int, follow: bool) -> None:
+    """Print what a run's steps printed."""
+    from orca.plan.reports import run_summary
+    from orca.store import history
+
+    with session.open(read_only=True) as store:
+
+        def look() -> Report:
+            with store.read() as world:
+                run = history.run(store.db, world, run_id)
+                return run_summary(world, run, store.alive(world), session.now())
+
+        run = look()
+        with store.read() as world:
+            files = store.logs(world)
+        if follow and run["waiting"]:
+            warn(f"run {run_id} is {run['status']}: {run['waiting']}")
+        chunks = files.follow(run_id, lambda: bool(look()["ended"])) if follow else [files.read(run_id)]
+        if session.as_json:
+            text = b"".join(chunks).decode(errors="replace")
+            session.emit({**look(), "log": text}, lambda: None)
+            return
+        _print_log(chunks)
+        if not files.tail(run_id, 1):
+            run = look()
+            how = "printed nothing" if run["ended"] else "has printed nothing yet"
+            state = ": ".join(filter(None, [run["status"], run["waiting"] or run["error"]]))
+            warn(f"run {run_id} {how} ({state})")
+
+
+def _print_log(chunks: Iterable[bytes]) -> None:
+    """Piped, a log is passed on byte for byte."""
+    from orca.cli.render.logs import terminal_text
+
+    for piece in terminal_text(chunks) if sys.stdout.isatty() else chunks:
+        click.echo(piece, nl=False)
+
+
+@command()
+@click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
+def graph(session: Session, mermaid: bool) -> None:
+    """Show the pipelines of orca.toml by level, with what each reads and writes."""
+    from orca.cli.render.graph import graph_lines, mermaid_lines
+    from orca.plan.lineage import graph_report
+
+    if mermaid and session.as_json:
+        raise UsageError("--mermaid and --json are two formats: give one")
+    report = graph_report(session.compile().project)
+    session.emit(report, lambda: _print((mermaid_lines if mermaid else graph_lines)(report)))
+
+
+@command()
+@click.argument("rebuild_id", metavar="[ID]", type=int, required=False)
+@_limit
+def rebuilds(session: Session, rebuild_id: int | None, limit: int) -> None:
+    """List rebuilds, newest first, or show one level by level."""
+    from orca.cli.render.rebuilds import rebuild_lines, rebuilds_lines
+    from orca.plan.reports import rebuild_report
+    from orca.store import history
+
+    with session.open(read_only=True) as store, store.read() as world:
+        if rebuild_id is None:
+            found = history.rebuilds(store.db, limit=limit and limit + 1)
+        else:
+            found = [history.rebuild(store.db, rebuild_id)]
+        reports = [rebuild_report(world, rebuild) for rebuild in found[: limit or None]]
+    lines = rebuilds_lines(reports) if rebuild_id is None else rebuild_lines(reports[0])
+    session.emit(reports, lambda: _print(lines))
+    _note_older(session, len(found), limit)
+
+
+COMMANDS = [plan, status, runs, logs, graph, rebuilds]

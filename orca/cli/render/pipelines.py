@@ -1,0 +1,56 @@
+"""What `plan`, `status` and `graph` all say of a pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from orca.cli.render.text import Report, when
+from orca.policy.reason import count
+
+NO_PIPELINES = "There are no pipelines: add a [pipelines.NAME] table to orca.toml."
+
+
+def kind_text(pipeline: Report) -> str:
+    return "unpartitioned" if pipeline["kind"] == "none" else str(pipeline["kind"])
+
+
+def heading(pipeline: Report) -> str:
+    """`report (monthly, sensor)`."""
+    traits = [kind_text(pipeline)]
+    if pipeline["schedule"]:
+        traits.append(f'schedule "{pipeline["schedule"]}"')
+    if pipeline["sensor"]:
+        traits.append("sensor")
+    if pipeline.get("timezone", "UTC") != "UTC":
+        traits.append(pipeline["timezone"])
+    return f"{pipeline['name']} ({', '.join(traits)})"
+
+
+def by_level(pipelines: Sequence[Report]) -> dict[int, list[Report]]:
+    return {level: list(alike) for level, alike in groupby(pipelines, lambda pipeline: pipeline["level"])}
+
+
+def fire_lines(pipeline: Report, most: int | None = None) -> list[str]:
+    def runs(key: str | None) -> str:
+        if pipeline["kind"] == "none":
+            return ""
+        return f" runs {key}" if key else " runs nothing: outside start and end"
+
+    return [f"{when(fire['at'])}{runs(fire['partition'])}" for fire in pipeline["next_fires"][:most]]
+
+
+def pending_lines(pipeline: Report) -> list[str]:
+    return [
+        f"{wait['ranges'] or count(wait['count'], 'run')}: {wait['waiting']}"
+        for wait in pipeline["pending"]["waits"]
+    ]
+
+
+def labelled(facts: dict[str, list[str]]) -> list[str]:
+    """Each label beside the first of its lines. A label with none is left out."""
+    return [
+        f"{'' if number else label + ':':<12}{line}"
+        for label, lines in facts.items()
+        for number, line in enumerate(lines)
+    ]

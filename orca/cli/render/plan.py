@@ -1,0 +1,77 @@
+"""The text of `orca plan`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from orca.cli.render.changes import change_lines
+from orca.cli.render.fill import fill_line
+from orca.cli.render.pipelines import NO_PIPELINES, by_level, fire_lines, heading, labelled, pending_lines
+from orca.cli.render.text import Report, indented, sections, when
+from orca.policy.reason import count
+
+MOST_IN_FULL = 40  # pipelines, past which they are counted and not described
+_FIRES_SHOWN = 3
+_NAMES_SHOWN = 3
+
+
+def plan_lines(plan: Report) -> list[str]:
+    settings = [{"pipeline": None, "action": "change", "keys": plan["settings"]}] if plan["settings"] else []
+    changes, pipelines = [*plan["changes"], *settings], plan["pipelines"]
+    if not pipelines:
+        return sections(change_lines(changes), [NO_PIPELINES])
+    if len(pipelines) > MOST_IN_FULL:
+        body = [_summary(pipelines)]
+    else:
+        body = [
+            [f"Level {level}", *indented(line for pipeline in alike for line in _in_full(pipeline))]
+            for level, alike in by_level(pipelines).items()
+        ]
+    command = "register" if any(change["action"] == "remove" for change in changes) else "run"
+    closing = [f"Nothing was written. `orca {command}` applies this."] if changes else []
+    return sections(change_lines(changes), [f"At {when(plan['now'])}:"], *body, closing)
+
+
+def _in_full(pipeline: Report) -> list[str]:
+    fill = pipeline["fill"]
+    said_by_fill = fill["on"] and fill["idle"] == pipeline["held"]
+    starts_itself = fill["on"] or pipeline["schedule"] or pipeline["sensor"]
+    facts = {
+        "Held": [pipeline["held"]] if pipeline["held"] and not said_by_fill else [],
+        "Fill": [fill_line(fill)] if fill["on"] else [],
+        "Queues": [
+            count(queued["runs"], f"{queued['trigger']} run") + (queued["ranges"] and f": {queued['ranges']}")
+            for queued in pipeline["queues"]
+        ],
+        "Sensed": pending_lines(pipeline),
+        "Next fires": fire_lines(pipeline, _FIRES_SHOWN),
+        "Runs": [] if starts_itself else [f"only when asked: `orca start {pipeline['name']}`"],
+    }
+    return [heading(pipeline), *indented(labelled(facts))]
+
+
+def _summary(pipelines: Sequence[Report]) -> list[str]:
+    fills: dict[str, list[str]] = {}
+    runs: Counter[str] = Counter()
+    for pipeline in pipelines:
+        if pipeline["fill"]["on"]:
+            code = pipeline["fill"]["idle_code"]
+            fills.setdefault(f"idle ({code})" if code else "can start", []).append(pipeline["name"])
+        runs.update({queued["trigger"]: queued["runs"] for queued in pipeline["queues"]})
+    held = [pipeline["name"] for pipeline in pipelines if pipeline["held"]]
+    scheduled = [pipeline for pipeline in pipelines if pipeline["next_fires"] and not pipeline["paused"]]
+    scheduled.sort(key=lambda pipeline: pipeline["next_fires"][0]["at"])
+    facts = {
+        "Held": [_some(held)] if held else [],
+        "Fills": [f"{decision}: {_some(names)}" for decision, names in fills.items()],
+        "Queues": [count(number, f"{trigger} run") for trigger, number in runs.items()],
+        "Next fires": [f"{each['name']}: {fire_lines(each, 1)[0]}" for each in scheduled[:_FIRES_SHOWN]],
+    }
+    size = f"{count(len(pipelines), 'pipeline')} on {count(len(by_level(pipelines)), 'level')}"
+    return [f"{size} (--json describes each)", *indented(labelled(facts))]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

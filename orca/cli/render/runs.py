@@ -1,0 +1,34 @@
+"""Runs as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from orca.cli.render.text import Report, keys_text, table, when
+from orca.compile.diagnostics import one_line
+from orca.partitions import eta_text, parse_time
+
+
+def run_lines(runs: Sequence[Report]) -> list[str]:
+    rows = [["RUN", "PIPELINE", "TRIGGER", "STATUS", "PARTITIONS", "STARTED", "TOOK", "NOTE"]]
+    for run in runs:
+        what = [str(run["id"]), run["pipeline"], run["trigger"], run["status"], keys_text(run)]
+        rows.append([*what, when(run["started"]) if run["started"] else "-", _took(run), run_note(run)])
+    return table(rows)
+
+
+def _took(run: Report) -> str:
+    if not (run["started"] and run["ended"]):
+        return "-"
+    return eta_text(int(parse_time(run["ended"]) - parse_time(run["started"]))) or "-"
+
+
+def run_note(run: Report) -> str:
+    notes = [
+        run["cancelling"] and "being cancelled",
+        run["waiting"],
+        run["attempts"] > 1 and f"{run['attempts']:,} attempts",
+        run["error"],
+        run["status"] == "failed" and not run["needs_person"] and "made good by a later run",
+    ]
+    return one_line("; ".join(filter(None, notes)))

@@ -1,0 +1,56 @@
+"""What registering would change, and what the first tick would then queue."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from orca.engine.fires import fire_due
+from orca.engine.rebuilds import advance_rebuilds
+from orca.engine.registration import register
+from orca.partitions import KeySet, time_text
+from orca.plan.changes import changes, registration_warnings
+from orca.plan.coverage import union
+from orca.plan.reports import Report, keys_report, pipeline_report
+from orca.policy.fills import decide_fill
+from orca.state import PipelineState, Trigger, World
+
+if TYPE_CHECKING:
+    from orca.compile import Compiled
+
+
+def preview(scratch: World, compiled: Compiled, now: float) -> Report:
+    """`scratch` is changed: give `Store.scratch()`, or a new World where there is no store."""
+    found, warnings = changes(scratch, compiled), registration_warnings(scratch, compiled)
+    last_run = scratch.last_ids.run
+    register(scratch, compiled.project, now)
+    states = [scratch.states[name] for name in scratch.project.pipelines]
+    # A tick queues these before it weighs a fill, which yields to them.
+    for state in states:
+        if not state.paused:
+            fire_due(scratch, state, now)
+    advance_rebuilds(scratch, now)
+    return {
+        "now": time_text(now),
+        "changes": [change for change in found if change["pipeline"] is not None],
+        "settings": [key for change in found if change["pipeline"] is None for key in change["keys"]],
+        "pipelines": [
+            pipeline_report(scratch, state.name, now) | {"queues": _queues(scratch, state, last_run, now)}
+            for state in states
+        ],
+        "warnings": warnings,
+    }
+
+
+def _queues(world: World, state: PipelineState, last_run: int, now: float) -> list[Report]:
+    """By trigger, the runs that come after `last_run`."""
+    runs: dict[Trigger, list[KeySet]] = {}
+    for run in state.runs.queued():
+        if run.id > last_run:
+            runs.setdefault(run.trigger, []).append(run.keys)
+    if fills := decide_fill(world, state, now).runs:
+        runs[Trigger.FILL] = list(fills)
+    return [
+        {"trigger": trigger.value, "runs": len(each)}
+        | keys_report(world, state.pipeline.partitions, union(each))
+        for trigger, each in runs.items()
+    ]

@@ -1,0 +1,44 @@
+"""The whole project's state, or one pipeline's in more detail."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+from orca.partitions import time_text
+from orca.plan.coverage import coverage
+from orca.plan.reports import MOST_LISTED, Report, keys_report, pipeline_report, run_summary
+from orca.state import Owner, Status, World
+
+MOST_RANGES = 20  # for each state of a pipeline's coverage
+
+
+def status_report(world: World, alive: Sequence[Owner], now: float, name: str | None = None) -> Report:
+    """With a `name`, that pipeline alone, with its coverage by state and its first live runs."""
+    if name is None:
+        pipelines = [pipeline_report(world, each, now) for each in world.project.pipelines]
+    else:
+        pipelines = [pipeline_report(world, name, now) | _details(world, name, alive, now)]
+    stopped = (
+        {"id": rebuild.id, "dataset": rebuild.dataset}
+        for _, rebuild in sorted(world.rebuilds.items(), reverse=True)
+        if rebuild.status is Status.FAILED and (name is None or name in rebuild.plan)
+    )
+    return {
+        "now": time_text(now),
+        "runtime_alive": bool(alive),
+        "failed_rebuilds": list(islice(stopped, MOST_LISTED)),
+        "pipelines": pipelines,
+    }
+
+
+def _details(world: World, name: str, alive: Sequence[Owner], now: float) -> Report:
+    state = world.states[name]
+    live = chain(state.runs.running.values(), state.runs.retrying.values(), state.runs.queued())
+    return {
+        "coverage": {
+            word: keys_report(world, state.pipeline.partitions, keys, MOST_RANGES)
+            for word, keys in coverage(state, now).items()
+        },
+        "live_runs": [run_summary(world, run, alive, now) for run in islice(live, MOST_LISTED)],
+    }
