@@ -1,0 +1,1 @@
+"""Snapshots of datasets that something other than orca writes."""
