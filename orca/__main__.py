@@ -1,0 +1,3 @@
+from orca.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The `orca` command."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+import click
+
+from orca.cli import acting, looking, running
+from orca.cli.frame import settings_options, warn
+from orca.cli.init import init
+from orca.errors import StoreError, UsageError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="orca-pipelines", message="orca %(version)s")
+def orca() -> None:
+    """Keeps partitioned data complete.
+
+    Describe pipelines in orca.toml (`orca init` writes one), see what would run with `orca plan`, and run
+    it with `orca run`.
+    """
+
+
+orca.params[:0] = settings_options()
+for _command in (init, *running.COMMANDS, *looking.COMMANDS, *acting.COMMANDS):
+    orca.add_command(_command)
+
+
+def main() -> None:
+    try:
+        # click itself ends quietly on a broken pipe.
+        sys.exit(orca.main(prog_name="orca", obj={}, standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+    except UsageError as error:
+        warn(str(error))
+        sys.exit(2)
+    except StoreError as error:
+        warn(str(error))
+        sys.exit(1)
+    except OSError as error:
+        warn(str(error))
+        sys.exit(1)

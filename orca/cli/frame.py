@@ -1,0 +1,146 @@
+"""What every command shares: the settings, the way to the config and the store, and printing.
+
+Modules of commands are imported by `orca --help`, so they import the rest of orca inside functions.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from orca.errors import UsageError
+
+if TYPE_CHECKING:
+    from orca.compile import Compiled
+    from orca.store import Store
+
+CONFIG_NAME = "orca.toml"
+_VARIABLES = {"config": "ORCA_CONFIG", "db": "ORCA_DATABASE_URL", "now": "ORCA_NOW"}
+
+
+class NoConfigError(UsageError):
+    """No config was named, and none was found."""
+
+
+def printable(text: str) -> str:
+    """`text` with whatever a terminal would obey, but for line ends, written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def say(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    """For what isn't the command's answer. It goes to standard error, so it never spoils JSON."""
+    click.echo(printable(text), err=True)
+
+
+class Session:
+    """One command's settings. An option wins over its variable, and an empty variable is unset."""
+
+    def __init__(self, options: Mapping[str, str], as_json: bool) -> None:
+        self.as_json = as_json
+        self._given = {name: os.environ[var] for name, var in _VARIABLES.items() if os.environ.get(var)}
+        self._given |= options
+        self._clock_offset = 0.0
+        if "now" in self._given:
+            from orca.partitions import parse_time
+
+            try:
+                self._clock_offset = parse_time(self._given["now"]) - time.time()
+            except UsageError as error:
+                raise UsageError(f"{'--now' if 'now' in options else 'ORCA_NOW'}: {error}") from None
+
+    def now(self) -> float:
+        return time.time() + self._clock_offset
+
+    @functools.cached_property
+    def config(self) -> Path:
+        if "config" in self._given:
+            path = Path(self._given["config"]).expanduser().absolute()
+            path = path / CONFIG_NAME if path.is_dir() else path
+            if not path.exists():
+                raise UsageError(f"there is no config at {path}: check the path, or run `orca init`")
+            return path
+        here = Path.cwd()
+        for folder in (here, *here.parents):
+            if (folder / CONFIG_NAME).exists():
+                return folder / CONFIG_NAME
+        raise NoConfigError(
+            f"there is no {CONFIG_NAME} in {here} or above it: run `orca init`, or give --config"
+        )
+
+    @property
+    def url(self) -> str:
+        if "db" in self._given:
+            return self._given["db"]
+        return f"sqlite:{self.config.parent.resolve() / '.orca' / 'state.db'}"
+
+    def compile(self) -> Compiled:
+        from orca.compile import compile_file
+
+        return compile_file(self.config)
+
+    def open(self, create: bool = False, read_only: bool = False) -> Store:
+        """Without `create`, a missing store is a NoStoreError. Use the store in a `with` block."""
+        from orca.store import open_store
+
+        store = open_store(self.url, create=create, read_only=read_only)
+        if store.created:
+            warn(f"created the store {store.db.name}")
+        return store
+
+    def emit(self, data: object, render: Callable[[], None]) -> None:
+        """Prints `data` as JSON if that was asked for, and otherwise calls `render`."""
+        if self.as_json:
+            import json
+
+            click.echo(json.dumps(data, indent=2))
+        else:
+            render()
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    # One dictionary serves the whole command line, so an option after the name wins over one before.
+    if value is not None:
+        context.ensure_object(dict)[option.name] = value
+
+
+def settings_options() -> list[click.Option]:
+    def option(*names: str, metavar: str, text: str) -> click.Option:
+        variable = _VARIABLES[names[-1].lstrip("-")]
+        return click.Option(
+            names, metavar=metavar, help=f"{text} [env: {variable}]", callback=_remember, expose_value=False
+        )
+
+    return [
+        option("-c", "--config", metavar="PATH", text="orca.toml or its folder; by default the nearest."),
+        option("--db", metavar="URL", text="The store, as sqlite:PATH; by default .orca/state.db."),
+        option("--now", metavar="TIME", text="Set the clock (RFC 3339), which runs on from there."),
+    ]
+
+
+def command(name: str | None = None, json: bool = True) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command of a function whose first argument is a Session. Put it above click's decorators."""
+
+    def make(function: Callable[..., None]) -> click.Command:
+        @functools.wraps(function)
+        def call(as_json: bool = False, **arguments: object) -> None:
+            function(Session(click.get_current_context().ensure_object(dict), as_json), **arguments)
+
+        made = click.command(name)(call)
+        if json:
+            made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."))
+        made.params.extend(settings_options())
+        return made
+
+    return make

@@ -1,0 +1,125 @@
+"""The commands that register a project and run it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from orca.cli.frame import Session, command, say, warn
+from orca.errors import UsageError
+
+if TYPE_CHECKING:
+    from orca.project import Project
+    from orca.runtime.loop import Until
+
+_LEASE_SECONDS = 30.0
+_LEASE_RANGE = (0.1, 86400)
+
+
+@command()
+@click.option("--paused", is_flag=True, help="Pause new pipelines, to leave time for `orca mark`.")
+def register(session: Session, paused: bool) -> None:
+    """Compile orca.toml and record it in the store.
+
+    A running `orca run` picks it up. A pipeline that is no longer in the file is retired.
+    """
+    from orca.cli.render.changes import change_lines
+    from orca.operations import registering
+
+    compiled = session.compile()
+    with session.open(create=True) as store:
+        done = registering.register(store, compiled, session.now(), paused=paused, may_retire=True)
+
+    def render() -> None:
+        for warning in done.warnings:
+            warn(warning)
+        say("\n".join(change_lines(done.changes)))
+        if paused and any(change["action"] == "add" for change in done.changes):
+            say("New pipelines are paused: `orca unpause PIPELINE` lets one run.")
+
+    session.emit(asdict(done), render)
+
+
+@command()
+@click.option("--until-idle", is_flag=True, help="End when only the clock or a person could bring more work.")
+@click.option("--no-register", is_flag=True, help="Run what the store has, without reading orca.toml.")
+def run(session: Session, until_idle: bool, no_register: bool) -> None:
+    """Register, then run whatever is due until stopped.
+
+    Ctrl-C or SIGTERM starts nothing new and waits for the steps that are going. A second one stops them.
+    """
+    _serve(session, "idle" if until_idle else "stopped", registers=not no_register)
+
+
+@command()
+def tick(session: Session) -> None:
+    """Register, start what is due now, and wait for it."""
+    _serve(session, "ticked", registers=True)
+
+
+def _serve(session: Session, until: Until, registers: bool) -> None:
+    from orca.cli.progress import Progress
+    from orca.cli.render.changes import change_lines
+    from orca.cli.summary import summary, summary_lines
+    from orca.operations import registering
+    from orca.policy.reason import count
+    from orca.runtime.loop import Runtime
+
+    lease_seconds = _lease_seconds()
+    compiled = session.compile() if registers else None
+    with session.open(create=registers) as store:
+        with Progress(sys.stderr if session.as_json else sys.stdout) as progress:
+            if compiled:
+                done = registering.register(store, compiled, session.now())
+                for warning in done.warnings:
+                    progress.notice(warning)
+                if done.changes:
+                    progress.tell(f"Registered {compiled.source.filename}. {change_lines(done.changes)[-1]}")
+            with store.read() as world:
+                project = world.project
+            for text in _not_yet(project):
+                progress.notice(text)
+            if until == "stopped":
+                progress.tell(f"Running {count(len(project.pipelines), 'pipeline')}. Ctrl-C stops.")
+            runtime = Runtime(store, session.now, progress, lease_seconds)
+            runtime.run(until)
+        with store.read() as world:
+            report = summary(world, store.alive(world), progress.ended, session.now())
+    session.emit(report, lambda: say("\n".join(summary_lines(report))))
+    if runtime.failed and until != "stopped":
+        sys.exit(1)
+
+
+def _lease_seconds() -> float:
+    text = os.environ.get("ORCA_LEASE_SECONDS")
+    if not text:
+        return _LEASE_SECONDS
+    least, most = _LEASE_RANGE
+    with suppress(ValueError):
+        if least <= float(text) <= most:
+            return float(text)
+    raise UsageError(f"ORCA_LEASE_SECONDS is {text!r}: give a number of seconds from {least} to {most}")
+
+
+def _not_yet(project: Project) -> Iterator[str]:
+    """What the project asks for that this version accepts but doesn't do."""
+    from orca.policy.starts import unsupported
+
+    for name, pipeline in project.pipelines.items():
+        if reason := unsupported(pipeline):
+            yield f"{name} is held: {reason.text}"
+        for key in ("deadline", "renamed_from"):
+            if getattr(pipeline, key) is not None:
+                yield f"{name} sets `{key}`, which does nothing in this version of orca"
+    for name, dataset in project.datasets.items():
+        if dataset.sense or dataset.files or dataset.iceberg or dataset.delta:
+            yield f"this version of orca doesn't poll {name}: tell it of new data with `orca commit {name}`"
+
+
+COMMANDS = (register, run, tick)

@@ -1,0 +1,75 @@
+"""What a runtime did, and why anything is left, for when it ends."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from orca.partitions import EMPTY, KeySet
+from orca.plan.reports import keys_report, pipeline_report
+from orca.policy.fills import decide_fill, untaken
+from orca.policy.ranges import coverage_range
+from orca.policy.reason import count
+from orca.policy.starts import pipeline_hold, waiting_reason
+from orca.state import Owner, PipelineState, Status, World
+
+_MOST_LINES = 20
+_ENDINGS = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+
+
+def summary(world: World, alive: Sequence[Owner], ended: Counter[Status], now: float) -> dict[str, Any]:
+    waiting = []
+    for name, pipeline in world.project.pipelines.items():
+        for keys, why in _left(world, world.states[name], alive, now):
+            waiting.append(
+                {"pipeline": name, **keys_report(world, pipeline.partitions, keys), "waiting": why}
+            )
+        if world.states[name].pending.keys:
+            for wait in pipeline_report(world, name, now)["pending"]["waits"]:
+                waiting.append({"pipeline": name, **wait, "waiting": f"sensed; {wait['waiting']}"})
+    return {**{status.value: ended[status] for status in _ENDINGS}, "waiting": waiting}
+
+
+def _left(
+    world: World, state: PipelineState, alive: Sequence[Owner], now: float
+) -> Iterator[tuple[KeySet, str]]:
+    if failed := state.runs.failed:
+        owed = EMPTY
+        for run in failed.values():
+            owed |= run.owed
+        if len(failed) == 1:
+            yield (
+                owed,
+                f"run {min(failed)} failed: `orca logs {min(failed)}`, then `orca resume {min(failed)}`",
+            )
+        else:
+            yield owed, f"{len(failed):,} runs failed: `orca runs {state.name} --status failed`"
+
+    by_reason: dict[str, tuple[KeySet, str]] = {}
+    for run in state.runs.by_id.values():
+        if reason := waiting_reason(world, run, alive, now):
+            keys, text = by_reason.get(reason.code, (EMPTY, f"{run.status}; {reason.text}"))
+            by_reason[reason.code] = keys | run.keys, text
+    yield from by_reason.values()
+
+    for rebuild in world.rebuilds.values():
+        if (entry := rebuild.plan.get(state.name)) and entry.run is None:
+            yield (
+                entry.keys,
+                f"to come in rebuild {rebuild.id} ({rebuild.status}): `orca rebuilds {rebuild.id}`",
+            )
+    if state.pipeline.fills_all and (left := untaken(state, coverage_range(state, now))):
+        idle = pipeline_hold(state) or decide_fill(world, state, now).idle
+        yield left, f"to fill; {idle.text if idle else 'ready to run'}"
+
+
+def summary_lines(report: Mapping[str, Any]) -> Iterator[str]:
+    ended = [f"{count(report[status], 'run')} {status}" for status in _ENDINGS if report[status]]
+    yield f"{', '.join(ended)}." if ended else "No run ended." if report["waiting"] else "Nothing to run."
+    if waiting := report["waiting"]:
+        yield "Left waiting:"
+        for left in waiting[:_MOST_LINES]:
+            yield f"  {left['pipeline']} {left['ranges']}".rstrip() + f": {left['waiting']}"
+        if len(waiting) > _MOST_LINES:
+            yield f"  and {len(waiting) - _MOST_LINES:,} more: `orca status`"
