@@ -3,6 +3,8 @@ BIN := .venv/bin
 
 .PHONY: demo test lint lock
 
+# The demo keeps to its own store, whatever the environment names.
+demo: export ORCA_DATABASE_URL := sqlite:examples/weather/.orca/state.db
 demo: .venv/core.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" orca run --until-idle --config examples/weather
 	$(BIN)/orca status --config examples/weather
