@@ -16,6 +16,7 @@ def graph_report(project: Project) -> dict[str, Any]:
                 "level": project.levels[name],
                 "kind": pipeline.partitions.value,
                 "schedule": pipeline.schedule,
+                "timezone": pipeline.timezone,
                 "sensor": pipeline.sensor,
                 "reads": list(pipeline.inputs),
                 "writes": list(pipeline.writes),

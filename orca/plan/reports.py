@@ -52,6 +52,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "timezone": pipeline.timezone,
         "schedule": pipeline.schedule,
         "sensor": pipeline.sensor,
+        "reads": list(pipeline.inputs),
         "held": hold.text if hold else None,
         "fire_overdue_since": time_or_null(state.next_fire) if overdue else None,
         "runs": {

@@ -21,6 +21,7 @@ _LOOKS = {
     "missing": ("·", None),
     PARTIAL: ("+", "green"),
 }
+_LEGEND_ROW = 4  # states on one line
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 # By cell: its width, and the labels above some columns.
@@ -44,7 +45,7 @@ def calendar_lines(calendar: Report, coverage: Report) -> list[str]:
     legend = [
         f"{_cells([state], 1)} {keys['count']:,} {state}" for state, keys in coverage.items() if keys["count"]
     ]
-    lines += ["", "   ".join(legend)]
+    lines += ["", *("   ".join(legend[at : at + _LEGEND_ROW]) for at in range(0, len(legend), _LEGEND_ROW))]
     if not calendar["exact"]:
         partly = (
             f"; {_cells([PARTIAL], 1)} is partly done" if any(PARTIAL in row["cells"] for row in rows) else ""

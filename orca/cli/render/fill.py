@@ -1,4 +1,4 @@
-"""A fill on one line."""
+"""A fill in words."""
 
 from __future__ import annotations
 
@@ -14,13 +14,18 @@ def done_text(fill: Report) -> str:
 
 def fill_line(fill: Report) -> str:
     """`412 of 1,461 done, 2 in runs; 96 an hour, ETA 10h 54m; $1.20 of $5.00 spent today; WHY IDLE`."""
+    return "; ".join(fill_lines(fill))
+
+
+def fill_lines(fill: Report) -> list[str]:
+    """The same where there is room: progress, then the next move, then what waits for the lag."""
     counts = {"in runs": "live", "failed": "failed", "stale": "stale", "skipped": "skipped"}
     progress = [done_text(fill), *(f"{fill[key]:,} {word}" for word, key in counts.items() if fill[key])]
-    parts = [", ".join(progress), _pace(fill), _spend(fill), next_move(fill), _lag(fill)]
-    return "; ".join(filter(None, parts))
+    figures = "; ".join(filter(None, [", ".join(progress), _pace(fill), _spend(fill)]))
+    return list(filter(None, [figures, _next_move(fill), _lag(fill)]))
 
 
-def next_move(fill: Report) -> str:
+def _next_move(fill: Report) -> str:
     return str(fill["idle"] or f"{count(len(fill['next_keys']), 'run')} can start")
 
 

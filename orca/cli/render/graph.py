@@ -33,7 +33,7 @@ def _origin(dataset: Report) -> str:
 
 
 def mermaid_lines(graph: Report) -> list[str]:
-    """Nodes are numbered, since a name may be one of Mermaid's words, or both a pipeline's and a dataset's."""
+    """Nodes are numbered: a name may be a word of Mermaid's, or both a pipeline's and a dataset's."""
     ids = {dataset["name"]: f"d{number}" for number, dataset in enumerate(graph["datasets"])}
     lines = [f'{node}[("{_label(name)}")]' for name, node in ids.items()]
     for number, pipeline in enumerate(graph["pipelines"]):

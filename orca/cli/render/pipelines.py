@@ -22,7 +22,7 @@ def heading(pipeline: Report) -> str:
         traits.append(f'schedule "{pipeline["schedule"]}"')
     if pipeline["sensor"]:
         traits.append("sensor")
-    if pipeline.get("timezone", "UTC") != "UTC":
+    if pipeline["timezone"] != "UTC":
         traits.append(pipeline["timezone"])
     return f"{pipeline['name']} ({', '.join(traits)})"
 

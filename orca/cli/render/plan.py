@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from orca.cli.render.changes import change_lines
-from orca.cli.render.fill import fill_line
+from orca.cli.render.fill import fill_lines
 from orca.cli.render.pipelines import NO_PIPELINES, by_level, fire_lines, heading, labelled, pending_lines
 from orca.cli.render.text import Report, indented, sections, when
 from orca.policy.reason import count
@@ -36,19 +36,26 @@ def plan_lines(plan: Report) -> list[str]:
 def _in_full(pipeline: Report) -> list[str]:
     fill = pipeline["fill"]
     said_by_fill = fill["on"] and fill["idle"] == pipeline["held"]
-    starts_itself = fill["on"] or pipeline["schedule"] or pipeline["sensor"]
     facts = {
         "Held": [pipeline["held"]] if pipeline["held"] and not said_by_fill else [],
-        "Fill": [fill_line(fill)] if fill["on"] else [],
+        "Fill": fill_lines(fill) if fill["on"] else [],
         "Queues": [
             count(queued["runs"], f"{queued['trigger']} run") + (queued["ranges"] and f": {queued['ranges']}")
             for queued in pipeline["queues"]
         ],
         "Sensed": pending_lines(pipeline),
         "Next fires": fire_lines(pipeline, _FIRES_SHOWN),
-        "Runs": [] if starts_itself else [f"only when asked: `orca start {pipeline['name']}`"],
+        "Runs": _other_triggers(pipeline),
     }
     return [heading(pipeline), *indented(labelled(facts))]
+
+
+def _other_triggers(pipeline: Report) -> list[str]:
+    if pipeline["sensor"] and pipeline["reads"]:
+        return [f"on each new snapshot of {_some(pipeline['reads'])}"]
+    if pipeline["fill"]["on"] or pipeline["schedule"]:
+        return []
+    return [f"only when asked: `orca start {pipeline['name']}`"]
 
 
 def _summary(pipelines: Sequence[Report]) -> list[str]:

@@ -31,4 +31,4 @@ def run_note(run: Report) -> str:
         run["error"],
         run["status"] == "failed" and not run["needs_person"] and "made good by a later run",
     ]
-    return one_line("; ".join(filter(None, notes)))
+    return one_line("; ".join(note for note in notes if note))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orca.cli.render.fill import done_text, fill_line
+from orca.cli.render.fill import done_text, fill_lines
 from orca.cli.render.pipelines import NO_PIPELINES, fire_lines, heading, kind_text, labelled, pending_lines
 from orca.cli.render.runs import run_note
 from orca.cli.render.text import Report, indented, keys_text, sections, table, when
@@ -93,6 +93,7 @@ def detail_lines(status: Report) -> list[str]:
     """Of the one pipeline in `status`."""
     (pipeline,) = status["pipelines"]
     fill, overdue = pipeline["fill"], pipeline["fire_overdue_since"]
+    covered = done_text(fill) if fill["total"] else "no partition is due yet"
     live = table(
         [
             [str(run["id"]), run["trigger"], run["status"], keys_text(run), run_note(run)]
@@ -103,8 +104,8 @@ def detail_lines(status: Report) -> list[str]:
         live.append(f"and {more:,} more: `orca runs {pipeline['name']} --limit 0`")
     facts = {
         "Held": [pipeline["held"]] if pipeline["held"] else [],
-        "Fill": [fill_line(fill)] if fill["on"] else [],
-        "Coverage": [done_text(fill)] if not fill["on"] and pipeline["kind"] != "none" else [],
+        "Fill": fill_lines(fill) if fill["on"] else [],
+        "Coverage": [covered] if not fill["on"] and pipeline["kind"] not in ("none", "keyed") else [],
         "Runs": live,
         "Sensed": pending_lines(pipeline),
         "Overdue": [f"fires since {when(overdue)}"] if overdue else [],

@@ -1,0 +1,101 @@
+from dataclasses import fields, replace
+from pathlib import Path
+
+from orca.cli.render.changes import change_lines
+from orca.compile import compile_text
+from orca.engine.registration import register
+from orca.plan.changes import changes, registration_warnings
+from orca.project import Pipeline, Project
+from orca.state import World
+
+ONE = '[pipelines.a]\nrun = "true"\n'
+
+
+def compiled(text, root="/project"):
+    return compile_text(text, Path(root))
+
+
+def registered(*texts):
+    world = World()
+    for text in texts:
+        register(world, compiled(text).project, 0)
+    return world
+
+
+def text_of(old, new):
+    return "\n".join(change_lines(changes(registered(old), compiled(new))))
+
+
+def test_the_same_meaning_in_other_words_is_no_change():
+    assert text_of(ONE + 'retry_delay = "2m"', '[defaults]\nretry_delay = "120s"\n' + ONE) == "No changes."
+
+
+def test_changed_keys_are_shown_as_the_file_has_them(snapshot):
+    old = """
+    [datasets.gone]
+    [pipelines.old]
+    run = "true"
+    [pipelines.a]
+    partitions = "daily"
+    start = 2024-01-01
+    reads = ["gone"]
+    run = "echo one\\necho two\\necho three"
+    env = { MODE = "slow", TOKEN = { from_env = "OLD" } }
+    [pipelines.b]
+    run = "true"
+    """
+    new = """
+    [runtime]
+    keep = "7d"
+    [prices]
+    "c7g.large" = 0.5
+    [datasets."landing.x"]
+    iceberg = { catalog = "lake", table = "landing.x" }
+    [pipelines.new]
+    run = "true"
+    [pipelines.a]
+    partitions = "weekly"
+    start = 2024-01-01
+    fills = "all"
+    fill_window = "22..6"
+    fill_lag = "90m"
+    version = 2
+    timeout = "1h"
+    reads = [{ dataset = "landing.x", lookback = 6 }]
+    run = "echo one\\necho \\u001b[2J\\necho three"
+    env = { TOKEN = { file = "token.txt" } }
+    [pipelines.b]
+    steps = [{ name = "main", run = "true" }, { name = "publish", kind = "gather", run = ["ls", "-l"] }]
+    """
+    assert text_of(old, new) == snapshot
+
+
+def test_no_field_can_change_without_being_named():
+    before = compiled(ONE)
+    pipeline = before.project.pipelines["a"]
+    others = {"env": {"A": "b"}, "fill_window": (1, 2)}
+    for name in {field.name for field in fields(Pipeline)} - {"name", "steps"}:
+        changed = replace(pipeline, **{name: others.get(name, 7)})
+        after = replace(before, project=replace(before.project, pipelines={"a": changed}))
+        ((key,),) = [change["keys"] for change in changes(registered(ONE), after)]
+        assert key["key"].split(".")[0] == name
+
+
+def test_a_moved_folder_is_a_change_but_a_first_registration_is_not_a_move():
+    assert [change["pipeline"] for change in changes(World(), compiled(ONE))] == ["a"]
+    (change,) = changes(registered(ONE), compiled(ONE, "/elsewhere"))
+    assert change["keys"] == [{"key": "the project's folder", "old": "/project", "new": "/elsewhere"}]
+
+
+def test_a_retired_pipeline_is_said_to_return():
+    world = registered(ONE)
+    register(world, Project(root="/project"), 0)
+    assert change_lines(changes(world, compiled(ONE)))[0].startswith("+ a  (back from retirement")
+
+
+def test_a_changed_timezone_is_warned_of_at_its_line():
+    daily = ONE + 'partitions = "daily"\n'
+    moved = compiled(daily + 'timezone = "Asia/Tokyo"')
+    (warning,) = registration_warnings(registered(daily), moved)
+    assert warning.startswith('orca.toml:4: warning: pipeline "a" changes timezone from UTC to Asia/Tokyo')
+    assert registration_warnings(World(), moved) == []

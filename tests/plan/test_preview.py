@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+
+from orca.cli.render.plan import plan_lines
+from orca.compile import compile_text
+from orca.operations import datasets
+from orca.partitions import parse_time
+from orca.plan.preview import preview
+from orca.state import World
+from tests.plan.scenes import CONFIG, busy
+from tests.sim import Sim
+
+NOW = parse_time("2024-03-15T12:00:00Z")
+FILL = 'partitions = "daily"\nstart = 2024-03-01\nfills = "all"\nrun = "true"\n'
+
+
+def plan_of(config, world=None, now=NOW):
+    return preview(world or World(), compile_text(config, Path("/project")), now)
+
+
+def test_a_first_plan(snapshot):
+    paid = f'[pipelines.paid]\n{FILL}placement = "ec2"\nfill_budget_per_day = 5\n'
+    night = f'[pipelines.night]\n{FILL}fill_window = "22..6"\n[pipelines.by_hand]\nrun = "true"\n'
+    assert "\n".join(plan_lines(plan_of(CONFIG + paid + night))) == snapshot
+
+
+def test_a_raised_version_is_planned_and_nothing_is_saved(store, snapshot):
+    sim = busy(store)
+    before = sim.runs(), sim.fill("fetch")
+    plan = plan_of(CONFIG.replace("retries = 1", "version = 2\nretries = 1"), store.scratch(), sim.now)
+    assert "\n".join(plan_lines(plan)) == snapshot
+    assert (sim.runs(), sim.fill("fetch")) == before
+
+
+@pytest.mark.parametrize(("cause", "trigger"), [("", "fill"), ("fire", "schedule"), ("rebuild", "rebuild")])
+def test_the_plan_queues_what_the_first_tick_does(store, cause, trigger):
+    sim = Sim(store, CONFIG)
+    if cause == "fire":
+        sim.at("2024-03-15T14:30:00Z")
+    if cause == "rebuild":
+        datasets.rebuild(store, "landing.rates", "2024-02-01..2024-02-03", sim.now)
+    fetch = plan_of(CONFIG, store.scratch(), sim.now)["pipelines"][0]
+    sim.tick()
+    queued = list(sim.world.states["fetch"].runs.by_id.values())
+    assert {run.trigger for run in queued} == {trigger}
+    (planned,) = fetch["queues"]
+    assert (planned["trigger"], planned["runs"]) == (trigger, len(queued))
+    assert planned["count"] == sum(len(run.keys) for run in queued)
+    assert fetch["fill"]["idle_code"] == ("queued_runs" if cause else "")
+
+
+def test_a_large_plan_is_summarised_and_its_json_is_whole(snapshot):
+    extras = ("", 'fill_window = "22..6"\n', 'schedule = "@daily"\n')
+    plan = plan_of("".join(f"[pipelines.p{n:03}]\n{FILL}{extras[n % 3]}" for n in range(120)))
+    assert len(plan["changes"]) == len(plan["pipelines"]) == 120
+    assert "\n".join(plan_lines(plan)[28:]) == snapshot
