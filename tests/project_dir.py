@@ -31,13 +31,20 @@ def is_alive(pid):
         return False
 
 
+def _heed_ctrl_c():
+    # A shell ignores it for `pytest &`, and children inherit that.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Background(subprocess.Popen):
     """A command that is still going. Both its streams go to one file."""
 
     def __init__(self, argv, log, **how):
         self.log = log
         with log.open("wb") as file:
-            super().__init__(argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **how)
+            super().__init__(
+                argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file, preexec_fn=_heed_ctrl_c, **how
+            )
 
     @property
     def output(self):

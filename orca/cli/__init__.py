@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import signal
 import sys
 
@@ -29,6 +30,8 @@ for _command in (init, *running.COMMANDS, *looking.COMMANDS, *acting.COMMANDS):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # click itself ends quietly on a broken pipe.
         sys.exit(orca.main(prog_name="orca", obj={}, standalone_mode=False))
@@ -40,9 +43,6 @@ def main() -> None:
     except UsageError as error:
         warn(str(error))
         sys.exit(2)
-    except StoreError as error:
-        warn(str(error))
-        sys.exit(1)
-    except OSError as error:
+    except (StoreError, OSError) as error:
         warn(str(error))
         sys.exit(1)

@@ -152,13 +152,13 @@ def commit(session: Session, dataset: str, keys: str | None, snapshot: str | Non
     with session.open() as store:
         done = datasets.commit(store, dataset, keys, snapshot, session.now())
         with store.read() as world:
-            woken = [name for name, _, _ in done.sensors if world.states[name].pending.keys]
             has_keys = {name: world.states[name].pipeline.grid.timed for name, _, _ in done.sensors}
-        lines = [f"Recorded snapshot {done.snapshot} of {dataset}."]
+        woken, lines = [], [f"Recorded snapshot {done.snapshot} of {dataset}."]
         for name, ranges, note in done.sensors:
             if note or (has_keys[name] and not ranges):
                 lines.append(f"{name} won't run: {note or 'those keys are ' + _LEFT_OUT['outside']}.")
             else:
+                woken.append(name)
                 lines.append(f"{name} will run {ranges}".rstrip() + ".")
         if not done.new:
             lines = [f"Snapshot {done.snapshot} of {dataset} was already recorded, so nothing changed."]

@@ -17,6 +17,7 @@ from orca.cli.frame import printable
 from orca.partitions import eta_text
 from orca.policy.fill_status import FillStatus, fill_status
 from orca.policy.reason import count
+from orca.policy.starts import pipeline_hold
 from orca.state import PipelineState, Run, World
 
 MOST_BARS = 10
@@ -27,7 +28,9 @@ _NOT_WORTH_SAYING = ("", "max_runs", "finishing")
 class Bars:
     def __init__(self, stream: TextIO) -> None:
         self._console = Console(file=stream, markup=False, highlight=False, emoji=False)
-        self._live = Live(console=self._console, auto_refresh=False)
+        self._live = Live(
+            console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+        )
         self._draw_at = 0.0
         self._shows_all = True
 
@@ -53,7 +56,7 @@ class Bars:
         room = max(min(MOST_BARS, (self._console.height - 4) // 2), 1)
         self._shows_all = len(fills) <= room
         shown = fills if self._shows_all else heapq.nsmallest(room, fills, key=_dullness)
-        parts = self._bars([(state.name, fill_status(world, state, now)) for state in shown])
+        parts = self._bars([(state.name, _status(world, state, now)) for state in shown])
         if not self._shows_all:
             parts.append(Text(f"and {count(len(fills) - room, 'more fill')}: `orca status`", "dim"))
         if world.running:
@@ -81,6 +84,14 @@ class Bars:
             if fill.idle_code not in _NOT_WORTH_SAYING and fill.idle != "complete":
                 parts.append(Text(f"  {printable(fill.idle)}", "yellow"))
         return parts
+
+
+def _status(world: World, state: PipelineState, now: float) -> FillStatus:
+    fill = fill_status(world, state, now)
+    if (fill.left or fill.live) and (hold := pipeline_hold(state)):
+        # A fill whose runs are queued but can't start is as idle as one that queues none.
+        fill.idle, fill.idle_code = hold.text, hold.code
+    return fill
 
 
 def _dullness(state: PipelineState) -> tuple[bool, bool]:

@@ -66,7 +66,7 @@ class Session:
     @functools.cached_property
     def config(self) -> Path:
         if "config" in self._given:
-            path = Path(self._given["config"]).expanduser().absolute()
+            path = Path(os.path.expanduser(self._given["config"])).absolute()  # noqa: PTH111 (Path's raises)
             path = path / CONFIG_NAME if path.is_dir() else path
             if not path.exists():
                 raise UsageError(f"there is no config at {path}: check the path, or run `orca init`")

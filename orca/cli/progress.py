@@ -7,6 +7,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TextIO
 
@@ -105,15 +106,12 @@ class Progress:
         self._group_at = time.monotonic() + GROUP_SECONDS
 
     def _print(self, text: str, stream: TextIO, style: str) -> None:
-        try:
+        # Steps shouldn't die because a reader has: Ctrl-C ends `tee` before it ends orca.
+        with suppress(OSError):
             if self._bars and stream.isatty():
                 self._bars.print(printable(text), style)
             else:
                 print(printable(text), file=stream, flush=True)
-        except BrokenPipeError:
-            # Steps shouldn't die because a reader has: Ctrl-C ends `tee` before it ends orca.
-            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-                os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _subject(world: World, pipeline: str, kind: Kind, keys: KeySet) -> str:

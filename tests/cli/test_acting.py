@@ -1,0 +1,141 @@
+"""The commands that queue work or change the ledger."""
+
+import pytest
+
+CONFIG = """
+[defaults]
+partitions = "daily"
+start = 2024-02-01
+
+[datasets.landing]
+
+[pipelines.days]
+reads = ["landing"]
+writes = ["raw"]
+run = 'test ! -e broken; echo $ORCA_PARTITION >> days'
+
+[pipelines.months]
+partitions = "monthly"
+sensor = true
+reads = ["raw"]
+writes = ["monthly"]
+run = 'echo $ORCA_PARTITION >> months'
+
+[pipelines.shares]
+reads = ["monthly"]
+run = "true"
+"""
+
+
+@pytest.fixture
+def registered(project):
+    project.write(CONFIG)
+    project.orca("register")
+    return project
+
+
+def transcript(project, *commands):
+    parts = []
+    for line in commands:
+        done = project.orca(*line.split())
+        parts.append(f"$ orca {line}\n{done.stdout}{done.stderr}")
+    return "".join(parts)
+
+
+def test_what_each_command_says(registered, snapshot):
+    assert snapshot == transcript(
+        registered,
+        "mark days 2024-01-30..2024-02-03 --done",
+        "start days 2024-02-05",
+        "backfill days 2024-01-31..2024-02-07 --dry-run",
+        "backfill days 2024-02-01..2024-02-04 --rerun",
+        "backfill days 2024-02-01",
+        "cancel 1",
+        "resume 1",
+        "pause months",
+        "pause months",
+        "commit raw 2024-02-10 --snapshot s1",
+        "commit raw 2024-02-10 --snapshot s1",
+        "commit raw 2023-01-01",
+        "commit landing",
+        "unpause months",
+        "rebuild landing 2024-02-15..2024-02-16",
+        "cancel --rebuild 1",
+    )
+
+
+def test_start_and_resume_give_the_run(registered):
+    registered.write("", "broken")
+    run = registered.json("start", "days", "2024-03-01..2024-03-02")
+    assert (run["id"], run["trigger"], run["status"], run["attempts"]) == (1, "manual", "queued", 0)
+    assert run["partitions"] == ["2024-03-01", "2024-03-02"]
+    assert "no runtime" in run["waiting"]
+    registered.orca("tick", status=1)
+    (registered.path / "broken").unlink()
+    resumed = registered.json("resume", 1)
+    assert (resumed["id"], resumed["status"], resumed["attempts"]) == (1, "queued", 1)
+    registered.orca("run", "--until-idle")
+    assert registered.lines("days") == ["2024-03-01", "2024-03-02"]
+    assert registered.lines("months") == ["2024-03"]
+
+
+def test_a_stale_backfill_takes_only_what_an_input_overtook(registered):
+    registered.orca("mark", "days", "2024-02-01..2024-02-10", "--done")
+    registered.orca("commit", "landing", "2024-02-09..2024-02-12")
+    report = registered.json("backfill", "days", "2024-02", "--stale")
+    assert (report["ranges"], report["runs"]) == ("2024-02-09..2024-02-10", [1, 2])
+    assert {why: keys["count"] for why, keys in report["left_out"].items()} == {"done": 8, "missing": 19}
+
+
+def test_a_rebuild_runs_what_its_dry_run_showed_without_a_store(project):
+    project.write(CONFIG)
+    del project.env["ORCA_DATABASE_URL"]
+    asked = ("rebuild", "landing", "2024-02-15")
+    assert "--widen would add 28 partitions of shares" in project.json(*asked, "--dry-run")["notes"][0]
+    planned = project.json(*asked, "--widen", "--dry-run")
+    assert planned["id"] is None
+    assert not (project.path / ".orca").exists()
+
+    project.orca("register")
+    made = project.json(*asked, "--widen")
+    assert (made["id"], made["status"], made["plan"]) == (1, "running", planned["plan"])
+    project.orca("run", "--until-idle")
+    ran = [(run["pipeline"], run["trigger"], len(run["partitions"])) for run in project.runs()]
+    assert ran == [("days", "rebuild", 1), ("months", "rebuild", 1), ("shares", "rebuild", 29)]
+
+
+def test_a_dry_run_follows_an_edited_config_and_says_so(registered, tmp_path):
+    registered.write(CONFIG + '[pipelines.more]\nreads = ["monthly"]\nrun = "true"')
+    asked = ("rebuild", "monthly", "2024-02", "--dry-run")
+    edited = registered.json(*asked)
+    assert [entry["pipeline"] for entry in edited["plan"]] == ["more", "shares"]
+    assert "`orca register`" in edited["notes"][0]
+    assert [entry["pipeline"] for entry in registered.json(*asked, cwd=tmp_path)["plan"]] == ["shares"]
+
+
+def test_mistakes_are_explained_and_change_nothing(registered, store, snapshot):
+    registered.orca("start", "days", "2024-03-01")
+    before = store.db.query("SELECT * FROM head")
+    mistakes = [
+        "start dyas",
+        "start days 2024-03-01",
+        "start days 2024-02-30",
+        "start days 2024-03-05..2024-03-02",
+        "backfill days 2030-01",
+        "backfill days 1900-01-01T00..2999-01-01T00",
+        "backfill days @all --rerun --stale",
+        "rebuild days 2024-03",
+        "commit rwa",
+        "commit raw 03/01/2024",
+        "mark days 2024-03",
+        "mark days 2024-03 --done --missing",
+        "resume 1",
+        "resume 99999999999999999999",
+        "cancel",
+        "cancel 1 --rebuild 1",
+        "cancel --rebuild 7",
+        "pause nothing",
+    ]
+    said = [f"$ orca {line}\n{registered.orca(*line.split(), status=2).stderr}" for line in mistakes]
+    assert "".join(said) == snapshot
+    assert store.db.query("SELECT * FROM head") == before
