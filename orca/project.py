@@ -118,6 +118,11 @@ class Pipeline:
         return found
 
     @cached_property
+    def deciding_steps(self) -> tuple[Step, ...]:
+        """The steps that make a partition done: the mapped ones, or all if there are none."""
+        return tuple(step for step in self.steps if not step.gathers) or self.steps
+
+    @cached_property
     def data_version(self) -> str:
         """`daily`, or `daily fetch=2`. Steps at version 1 are left out, so adding one refills nothing."""
         raised = sorted(f"{step.name}={step.version}" for step in self.steps if step.version != 1)

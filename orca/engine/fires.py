@@ -30,7 +30,7 @@ def _fire(world: World, state: PipelineState, keys: KeySet, now: float) -> Run |
     holder = state.runs.holder(keys.first)
     if holder is None and not keys & reserved_keys(world, state.name):
         return runs.queue(world, state, keys, Trigger.SCHEDULE, now)
-    if holder and not holder.attempts and holder.rebuild is None:
+    if holder and not holder.attempts and not keys & holder.begun and holder.rebuild is None:
         holder.rank = RANK[Trigger.SCHEDULE]
         world.save_run(holder)
         return holder

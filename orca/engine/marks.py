@@ -5,20 +5,26 @@ from __future__ import annotations
 from typing import Literal
 
 from orca.engine.results import credit
+from orca.engine.runs import make_good
 from orca.partitions import KeySet
 from orca.state import Fact, PipelineState, World
 
 Mark = Literal["done", "skipped", "missing"]
 
 
-def mark(world: World, state: PipelineState, keys: KeySet, how: Mark) -> None:
+def mark(world: World, state: PipelineState, keys: KeySet, how: Mark, now: float) -> KeySet:
+    """Returns the keys marked: a partition that is done is no hole, so it can't be skipped."""
+    if how == "skipped":
+        keys -= state.done
     for fact in (Fact.DONE, Fact.TRIED, Fact.SKIPPED, Fact.STALE):
         world.forget(state, fact, keys)
-    if how == "missing":
-        return
-    world.note(state, Fact.DONE if how == "done" else Fact.SKIPPED, keys)
-    mapped = [step for step in state.pipeline.steps if not step.gathers]
+    if how != "missing":
+        world.note(state, Fact.DONE if how == "done" else Fact.SKIPPED, keys)
     for failed in state.runs.failed_over(keys):
-        credit(failed, mapped, keys)
-        failed.owed -= keys
-        world.save_run(failed)
+        if how == "missing":
+            failed.progress = {step: done - keys for step, done in failed.progress.items()}
+            world.save_run(failed)
+        else:
+            credit(failed, state.pipeline.deciding_steps, keys)
+            make_good(world, failed, keys, now)
+    return keys

@@ -9,7 +9,8 @@ from orca.partitions import KeySet, convert
 from orca.policy.fires import fire_after
 from orca.policy.ranges import existing
 from orca.project import Pipeline, Project
-from orca.state import Fact, PipelineState, Status, World
+from orca.state import Fact, PipelineState, Status, Trigger, World
+from orca.state.records import RANK
 
 
 def register(world: World, project: Project, now: float, paused: bool = False) -> None:
@@ -67,7 +68,7 @@ def _redefine(world: World, state: PipelineState, new: Pipeline, now: float) -> 
                 runs.cancel(world, run, now)
     elif not new.fills_all:
         for run in list(state.runs.fills.values()):
-            if not run.attempts:
+            if not run.attempts and run.rank == RANK[Trigger.FILL]:
                 runs.withdraw(world, run, "fills were turned off", now)
 
     def carried(keys: KeySet) -> KeySet:

@@ -35,9 +35,7 @@ class Result:
 
 def record_begun(world: World, run: Run, task: Task) -> None:
     """Notes that a key's first step is starting, and so will read every input committed so far."""
-    if run.overtaken and (fresh := task.keys & run.overtaken):
-        for keys in run.progress.values():
-            fresh -= keys
+    if run.overtaken and (fresh := (task.keys & run.overtaken) - run.begun):
         run.overtaken -= fresh
         world.save_run(run)
 
@@ -72,13 +70,11 @@ def record_result(world: World, pipeline: Pipeline, run: Run, result: Result, no
     state = world.states[run.pipeline]
     run.progress[step.name] = before | keys
     _commit(world, state, run, result, now)
-    # A partition is done with its mapped steps; only without any does it wait for the gather steps.
-    deciding = [other for other in pipeline.steps if not other.gathers] or list(pipeline.steps)
-    if step in deciding and (finished := keys & passed(run, deciding)):
-        _make_done(world, state, run, finished, now)
-        for failed in state.runs.failed_over(finished):
+    if step in pipeline.deciding_steps and (finished := keys & passed(run, pipeline.deciding_steps)):
+        make_done(world, state, run, finished, now)
+        for failed in state.runs.failed_over(finished - run.outdated):
             if failed.version == run.version:
-                credit(failed, deciding, finished)
+                credit(failed, pipeline.deciding_steps, finished - run.outdated)
                 world.save_run(failed)
 
 
@@ -114,7 +110,7 @@ def _commit(world: World, state: PipelineState, run: Run, result: Result, now: f
             snapshots.record(world, commit, now)
 
 
-def _make_done(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:
+def make_done(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:
     pipeline = state.pipeline
     if run.trigger in (Trigger.FILL, Trigger.BACKFILL):
         snapshots.restart_waits(world, state, keys, now)

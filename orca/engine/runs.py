@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from orca.engine.results import credit
-from orca.engine.snapshots import add_pending, show_finished
+from collections.abc import Iterable
+
+from orca.engine.results import credit, make_done
+from orca.engine.snapshots import add_pending, retire_commits, show_finished
 from orca.errors import UsageError
 from orca.partitions import EMPTY, KeySet
 from orca.policy.budget import HISTORY
 from orca.policy.rebuilds import rebuild_status, reservations
+from orca.policy.sensing import overtaken_keys
 from orca.policy.starts import MAX_DEATHS, retry_delay
 from orca.policy.steps import passed
 from orca.project import Pipeline
-from orca.state import Fact, Lap, PipelineState, Rebuild, Run, Status, Trigger, World
+from orca.state import Commit, Fact, Lap, PipelineState, Rebuild, Run, Status, Trigger, World
 from orca.state.records import RANK
 
 
@@ -66,7 +69,8 @@ def update_rebuild(world: World, rebuild: Rebuild, now: float) -> None:
 def start_attempt(world: World, run: Run, owner: str, now: float) -> None:
     version = world.states[run.pipeline].pipeline.data_version
     if run.version != version:
-        run.version, run.started, run.progress, run.owed = version, None, {}, run.keys
+        run.version, run.started, run.progress = version, None, {}
+        run.owed, run.outdated = run.keys, EMPTY
     if run.started is None:
         run.started = now
     run.attempts += 1
@@ -82,6 +86,10 @@ def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
     laps.append(Lap(run.attempt_started or now, now, len(run.owed - owed)))
     del laps[:-HISTORY]
     world.save_state(state)
+    # Removing the step that a key had failed makes it done with no result to record.
+    unrecorded = (run.owed & passed(run, pipeline.deciding_steps)) - state.done - state.keys(Fact.SKIPPED)
+    if unrecorded and run.attempts > 1:
+        make_done(world, state, run, unrecorded, now)
     run.owed = owed
     world.note(state, Fact.UNFINISHED, owed)
     if not owed:
@@ -117,28 +125,32 @@ def lose_attempt(world: World, run: Run, now: float) -> None:
 
 def close(world: World, run: Run, status: Status, now: float) -> None:
     state = world.states[run.pipeline]
-    finished = run.keys - run.owed
     if run.is_fill and status is not Status.SUCCEEDED:
         world.note(state, Fact.TRIED, run.owed, run.version)
-    if run.is_live and run.attempts:
-        _finish_keys(world, state, run, finished, now)
+    if run.attempts:
+        show_finished(world, run, run.keys - run.owed, now)
+        _settle_failed_runs(world, state, run, now)
     if status is Status.SUCCEEDED:
         run.progress, run.error = {}, ""
     set_status(world, run, status, now)
 
 
-def _finish_keys(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:
-    show_finished(world, run, keys, now)
-    world.forget(state, Fact.UNFINISHED, keys)
-    for failed in state.runs.failed_over(keys):
+def _settle_failed_runs(world: World, state: PipelineState, run: Run, now: float) -> None:
+    """What `run` finished makes earlier failures good, and what it didn't outdates their work."""
+    finished = run.keys - run.owed - run.outdated
+    world.forget(state, Fact.UNFINISHED, finished)
+    for failed in state.runs.failed_over(run.keys):
+        failed.outdated |= run.owed & failed.begun
         if failed.version == run.version:
-            credit(failed, state.pipeline.steps, keys)
-        failed.owed -= keys
-        world.save_run(failed)
-        for commit in list(world.unseen.get(failed.id, {}).values()):
-            if commit.source <= keys:
-                commit.seen, commit.note = True, f"replaced by run {run.id} before any sensor saw it"
-                world.save_commit(commit)
+            credit(failed, state.pipeline.steps, finished)
+        make_good(world, failed, finished, now)
+
+
+def make_good(world: World, ended: Run, keys: KeySet, now: float) -> None:
+    ended.owed -= keys
+    world.save_run(ended)
+    if not ended.owed:
+        retire_commits(world, ended, now)
 
 
 def cancel(world: World, run: Run, now: float) -> None:
@@ -159,11 +171,25 @@ def withdraw(world: World, run: Run, why: str, now: float) -> None:
     state = world.states[run.pipeline]
     if run.trigger is Trigger.SENSOR:
         add_pending(world, state, run.owed, now)
-    elif run.rank == RANK[Trigger.SCHEDULE]:
+    elif run.trigger is Trigger.SCHEDULE:
         world.note(state, Fact.REFIRE, run.owed)
     show_finished(world, run, run.keys - run.owed, now)
     run.error = f"withdrawn: {why}"
     set_status(world, run, Status.CANCELLED, now)
+
+
+def catch_up(world: World, run: Run, finished: KeySet, commits: Iterable[Commit], now: float) -> None:
+    """Tells a run from history what an open one is told as it happens: keys `finished`, and `commits`."""
+    state = world.states[run.pipeline]
+    if run.kind is not state.pipeline.partitions:
+        return
+    finished &= state.done
+    for commit in commits:
+        run.overtaken |= overtaken_keys(world, commit, state.pipeline, now) & run.begun
+    for failed in state.runs.failed_over(run.keys):
+        run.outdated |= failed.owed & run.begun
+    credit(run, state.pipeline.steps, finished)
+    run.owed -= finished
 
 
 def resume(world: World, run: Run, now: float) -> None:
@@ -176,5 +202,6 @@ def resume(world: World, run: Run, now: float) -> None:
             "use `orca backfill`"
         )
     refuse_taken(world, state, run.keys)
+    retire_commits(world, run, now)
     run.failures = run.deaths = 0
     set_status(world, run, Status.QUEUED, now)

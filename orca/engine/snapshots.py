@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from orca.errors import UsageError
 from orca.partitions import EMPTY, KeySet
-from orca.policy.sensing import names_keys, overlapping, reached_keys
+from orca.policy.sensing import overlapping, overtaken_keys, reached_keys
 from orca.state import Commit, Fact, PipelineState, Rebuild, Run, World
 from orca.state.records import MADE_UP_ID, Sensing
 
@@ -28,14 +28,8 @@ def commit_outside(world: World, dataset: str, keys: str | None, snapshot: str |
 def record(world: World, commit: Commit, now: float) -> None:
     """Saves a commit, and marks what it overtakes: being later is a matter of order, not of clocks."""
     world.save_commit(commit)
-    if not names_keys(commit):
-        return
     for reader in world.project.readers.get(commit.dataset, ()):
-        state = world.states[reader.name]
-        try:
-            keys = reached_keys(world, commit, reader, now)
-        except UsageError:
-            continue  # `show` records why
+        state, keys = world.states[reader.name], overtaken_keys(world, commit, reader, now)
         world.note(state, Fact.STALE, keys & state.done)
         holders = {run.id: run for key in keys & state.runs.live_keys if (run := state.runs.holder(key))}
         for run in (*holders.values(), *state.runs.failed_over(keys)):
@@ -76,6 +70,18 @@ def show_finished(world: World, run: Run, finished: KeySet, now: float) -> None:
             show(world, replace(commit, id=new_commit_id(world), source=part), rebuild, now)
             commit.source -= part
             world.save_commit(commit)
+
+
+def retire_commits(world: World, ended: Run, now: float) -> None:
+    """Disposes of a run's unseen commits for keys that another run has since finished and committed."""
+    for commit in list(world.unseen.get(ended.id, {}).values()):
+        if commit.source & ended.owed:
+            continue
+        if commit.named is None:
+            commit.seen, commit.note = True, "replaced before any sensor saw it"
+            world.save_commit(commit)
+        else:
+            show(world, commit, None, now)  # the other run may not have named these keys
 
 
 def add_pending(world: World, state: PipelineState, keys: KeySet, now: float) -> None:

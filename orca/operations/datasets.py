@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orca.engine import rebuilds, snapshots
 from orca.errors import UsageError
 from orca.partitions import parse_keys
-from orca.policy.rebuilds import check_dataset, plan_rebuild
+from orca.policy.rebuilds import ALL_KEYS, check_dataset, plan_rebuild
 from orca.state import Rebuild
 from orca.state.records import check_snapshot_id
 from orca.store import Store, history
@@ -23,7 +23,7 @@ class Committed:
 def commit(store: Store, dataset: str, keys: str | None, snapshot: str | None, now: float) -> Committed:
     if snapshot is not None:
         check_snapshot_id(snapshot)
-    if keys is not None:
+    if keys is not None and keys != ALL_KEYS:
         parse_keys(keys)
     with store.write() as world:
         check_dataset(world.project, dataset)

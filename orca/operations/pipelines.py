@@ -25,5 +25,4 @@ def mark(store: Store, pipeline: str, keys: str, how: Mark, now: float) -> tuple
     with store.write() as world:
         state = world.state_of(pipeline)
         chosen, outside = resolve(world, state, keys, now)
-        marks.mark(world, state, chosen, how)
-        return chosen, outside
+        return marks.mark(world, state, chosen, how, now), outside

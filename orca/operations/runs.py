@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from orca.engine import runs
-from orca.engine.results import credit
 from orca.errors import UsageError
 from orca.operations.keys import bounds, resolve
 from orca.partitions import EMPTY, KeySet
 from orca.policy.fires import fire_keys
 from orca.policy.rebuilds import reserved_keys
-from orca.state import Fact, Run, Trigger
+from orca.state import Fact, Run, Status, Trigger
 from orca.store import Store, history
 
 # Queueing holds the store's lock, and this many take several seconds.
@@ -79,12 +78,12 @@ def backfill(
 def resume(store: Store, run_id: int, now: float) -> Run:
     with store.write() as world:
         run = history.run(store.db, world, run_id)
-        was_followed = run.needs_person  # later runs have been credited to it as they ended
-        runs.resume(world, run, now)
-        if not was_followed:
-            state = world.states[run.pipeline]
+        if run.status in (Status.FAILED, Status.CANCELLED) and not run.is_open:
+            state = world.state_of(run.pipeline)
             run.version = run.version or state.pipeline.data_version
-            credit(run, state.pipeline.steps, history.succeeded_since(store.db, run) & state.done)
+            commits = history.commits_since(store.db, state, run)
+            runs.catch_up(world, run, history.finished_since(store.db, run), commits, now)
+        runs.resume(world, run, now)
         return run
 
 

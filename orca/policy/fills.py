@@ -41,6 +41,12 @@ def pause_hold(state: PipelineState) -> Reason | None:
     return Reason("paused", f"paused {state.pause}: `orca unpause {state.name}`")
 
 
+def slots_taken(pipeline: Pipeline, going: int) -> Reason:
+    return Reason(
+        "max_runs", f"{count(going, 'fill run')} going, and fill_max_runs is {pipeline.fill_max_runs}"
+    )
+
+
 def untaken(state: PipelineState, wanted: KeySet) -> KeySet:
     """Of `wanted`, what no run has taken and no person has written off."""
     return wanted - state.done - state.runs.live_keys - state.keys(Fact.TRIED) - state.keys(Fact.SKIPPED)
@@ -73,10 +79,7 @@ def decide_fill(world: World, state: PipelineState, now: float) -> FillDecision:
         return FillDecision(Reason("queued_runs", "a rebuild is about to run the partitions that are left"))
     slots = min(pipeline.fill_max_runs - len(state.runs.fills), within_budget)
     if slots <= 0:
-        going = count(len(state.runs.fills), "fill run")
-        return FillDecision(
-            Reason("max_runs", f"{going} going, and fill_max_runs is {pipeline.fill_max_runs}")
-        )
+        return FillDecision(slots_taken(pipeline, len(state.runs.fills)))
     return FillDecision(None, slots, _next_runs(pipeline, free, slots))
 
 

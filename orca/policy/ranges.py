@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orca.partitions import EMPTY, WHOLE, KeySet, Kind
 from orca.project import Pipeline
-from orca.state import PipelineState
+from orca.state import Fact, PipelineState
 
 
 def existing(pipeline: Pipeline, keys: KeySet, now: float) -> KeySet:
@@ -23,7 +23,7 @@ def coverage_range(state: PipelineState, now: float) -> KeySet:
         return EMPTY
     first = pipeline.first
     if first is None:
-        known = state.done | state.runs.live_keys
+        known = state.done | state.runs.live_keys | state.pending.keys | state.keys(Fact.UNFINISHED)
         first = pipeline.grid.at(state.registered)
         first = min(first, known.first) if known else first
     stop = pipeline.grid.last_ended(now, pipeline.fill_lag) + 1

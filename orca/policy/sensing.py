@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from orca.errors import UsageError
 from orca.partitions import EMPTY, WHOLE, Grid, KeySet, Kind, convert, convert_all, parse_keys
 from orca.policy.fires import fire_keys
-from orca.policy.ranges import existing
-from orca.policy.rebuilds import dataset_zone, reserved_keys
+from orca.policy.ranges import coverage_range, existing
+from orca.policy.rebuilds import ALL_KEYS, dataset_zone, reserved_keys
 from orca.project import Pipeline
 from orca.state import Commit, Fact, PipelineState, World
 
@@ -27,6 +27,8 @@ def reached_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> 
         if reader.schedule:
             return fire_keys(reader, now)
         return existing(reader, KeySet.one(reader.grid.at(now)), now)
+    if commit.named == ALL_KEYS:
+        return coverage_range(world.states[reader.name], now)
     if commit.pipeline is None:
         zone = dataset_zone(world.project, commit.dataset)
     else:
@@ -36,6 +38,14 @@ def reached_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> 
     else:
         keys = convert_all(parse_keys(commit.named), reader.grid, zone)
     return existing(reader, keys.spread(reader.inputs[commit.dataset]), now)
+
+
+def overtaken_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> KeySet:
+    """The partitions of `reader` that have `commit` among their inputs. One that names no keys is in none."""
+    try:
+        return reached_keys(world, commit, reader, now) if names_keys(commit) else EMPTY
+    except UsageError:
+        return EMPTY
 
 
 def overlapping(upstream: Pipeline, keys: KeySet, reader: Pipeline, among: KeySet) -> KeySet:
@@ -79,16 +89,7 @@ def decide_sensor(world: World, state: PipelineState, now: float) -> SensorDecis
         for keys in upstream_work(world, state, ready).values():
             held |= keys
         if held:
-            overdue, recheck = _overdue(state, now)
+            overdue, since = state.pending.older_than(now - pipeline.sensor_wait)
+            recheck = None if since is None else since + pipeline.sensor_wait
             ready -= held - overdue
     return SensorDecision(ready.head(pipeline.keys_per_run) if pipeline.keys_per_run else ready, recheck)
-
-
-def _overdue(state: PipelineState, now: float) -> tuple[KeySet, float | None]:
-    """The pending keys that have waited `sensor_wait`, and when the next one will have."""
-    overdue: list[int] = []
-    for key, since in state.pending.since.items():
-        if (until := since + state.pipeline.sensor_wait) > now:
-            return KeySet.of(overdue), until
-        overdue.append(key)
-    return KeySet.of(overdue), None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, islice
 
-from orca.partitions import Kind, time_text
+from orca.partitions import Kind, minute_text
 from orca.policy.budget import affordable
-from orca.policy.fills import pause_hold, window_hold
+from orca.policy.fills import pause_hold, slots_taken, window_hold
 from orca.policy.reason import Reason, count
 from orca.project import Pipeline
 from orca.state import Owner, PipelineState, Run, Status, Trigger, World
@@ -50,17 +51,19 @@ def limit_hold(world: World, state: PipelineState, run: Run, now: float) -> Reas
     """The limit that keeps `run` from starting an attempt, its retry delay aside."""
     if not run.is_fill:
         return max_runs_hold(state)
-    if run.rank != RANK[Trigger.FILL]:
-        return None  # it stands in for a fire, which obeys no window or budget
-    going = [other for other in state.runs.fills.values() if other.status is Status.RUNNING]
-    within_budget = affordable(world.project, state, going, now)
-    return window_hold(state.pipeline, now) or (within_budget if isinstance(within_budget, Reason) else None)
+    going = [other for other in state.runs.running.values() if other.is_fill]
+    if run.rank == RANK[Trigger.FILL]:  # one that stands in for a fire obeys no window or budget
+        if closed := window_hold(state.pipeline, now):
+            return closed
+        if isinstance(within_budget := affordable(world.project, state, going, now), Reason):
+            return within_budget
+    return slots_taken(state.pipeline, len(going)) if len(going) >= state.pipeline.fill_max_runs else None
 
 
 def delay_hold(run: Run, now: float) -> Reason | None:
     if run.retry_at is None or run.retry_at <= now:
         return None
-    return Reason("retry", f"retries at {time_text(run.retry_at)}", run.retry_at)
+    return Reason("retry", f"retries at {minute_text(run.retry_at)}", run.retry_at)
 
 
 def hold(world: World, state: PipelineState, run: Run, now: float) -> Reason | None:
@@ -72,19 +75,20 @@ def next_run(world: World, state: PipelineState, now: float) -> tuple[Run | None
     """The run to start next, if any, and when the clock may free another."""
     if pipeline_hold(state):
         return None, None
-    candidates = [run for run in state.runs.fills.values() if run.status is not Status.RUNNING]
-    if not max_runs_hold(state):
-        candidates += (run for run in state.runs.retrying.values() if not run.is_fill)
-        if first := next((run for run in state.runs.queued() if not run.is_fill), None):
-            candidates.append(first)
-    free, times = [], []
-    for run in candidates:
-        reason = delay_hold(run, now) or limit_hold(world, state, run, now)
-        if reason is None:
-            free.append(run)
-        elif reason.until is not None:
+    due, later = state.runs.retries(now)
+    # Limits treat alike all runs of one rank and class, so only the oldest of each needs asking.
+    firsts: dict[tuple[int, bool], Run] = {}
+    queued_fills = (run for run in state.runs.fills.values() if run.status is Status.QUEUED)
+    for run in chain(due, queued_fills, islice((run for run in state.runs.queued() if not run.is_fill), 1)):
+        if run.id <= firsts.setdefault(group := (run.rank, run.is_fill), run).id:
+            firsts[group] = run
+    times = [] if later is None else [later]
+    for run in sorted(firsts.values(), key=lambda run: (run.rank, run.id)):
+        if (reason := limit_hold(world, state, run, now)) is None:
+            return run, min(times, default=None)
+        if reason.until is not None:
             times.append(reason.until)
-    return min(free, key=lambda run: (run.rank, run.id), default=None), min(times, default=None)
+    return None, min(times, default=None)
 
 
 def host_room(world: World, owner: Owner) -> int:
@@ -103,6 +107,8 @@ def waiting_reason(world: World, run: Run, alive: Sequence[Owner], now: float) -
         return Reason("no_runtime", "no runtime is alive to take it: start `orca run`")
     if all(host_room(world, owner) <= 0 for owner in alive):
         return Reason("host", f"the host is full: [runtime] max_runs is {world.project.runtime.max_runs}")
+    if (first := next_run(world, world.states[run.pipeline], now)[0]) and first.id != run.id:
+        return Reason("behind", f"run {first.id} goes first")
     return Reason("next_tick", "starts at the next tick")
 
 

@@ -24,7 +24,6 @@ from orca.store.logs import RunLog
 
 @dataclass(eq=False)
 class Attempt:
-    number: int
     pipeline: Pipeline  # as registered when the attempt began
     log: RunLog
     flights: set[Flight] = field(default_factory=set)
@@ -60,7 +59,7 @@ class Executor:
     ) -> None:
         self._store, self._owner, self._clock = store, owner, clock
         self._processes, self._launcher = processes, launcher
-        self._attempts: dict[int, Attempt] = {}
+        self._attempts: dict[tuple[int, int], Attempt] = {}  # by run and attempt
 
     @property
     def has_results(self) -> bool:
@@ -70,13 +69,11 @@ class Executor:
         return [run for run in world.running.values() if run.owner == self._owner]
 
     def _attempt_of(self, world: World, run: Run) -> Attempt:
-        attempt = self._attempts.get(run.id)
-        if attempt is None or attempt.number != run.attempts:
-            if attempt:
-                attempt.log.close()
+        key = (run.id, run.attempts)
+        if key not in self._attempts:
             log = self._store.logs(world).writer(run.id)
-            attempt = self._attempts[run.id] = Attempt(run.attempts, world.states[run.pipeline].pipeline, log)
-        return attempt
+            self._attempts[key] = Attempt(world.states[run.pipeline].pipeline, log)
+        return self._attempts[key]
 
     def settle(self, world: World, now: float, draining: bool) -> list[Run]:
         """In a transaction: records results and ends the attempts that are over. Returns their runs."""
@@ -122,22 +119,22 @@ class Executor:
 
     def committed(self, world: World) -> None:
         """Drops the recorded results, and stops the steps of runs that are cancelled or no longer ours."""
-        for run_id, attempt in list(self._attempts.items()):
+        for (run_id, number), attempt in list(self._attempts.items()):
             attempt.results.clear()
             run = world.running.get(run_id)
-            ours = run is not None and run.owner == self._owner and run.attempts == attempt.number
+            ours = run is not None and run.owner == self._owner and run.attempts == number
             if not ours or (run and run.cancelling):
                 for flight in attempt.flights:
                     self._processes.stop(flight)
             if not ours and not attempt.flights:
-                self._attempts.pop(run_id).log.close()
+                self._attempts.pop((run_id, number)).log.close()
 
     def has_ended_attempts(self, world: World) -> bool:
         """Whether a run of ours has no step going, as when one is resumed with nothing left to do."""
         return any(not self._attempt_of(world, run).flights for run in self.mine(world))
 
     def start(self, world: World, run: Run, task: Task) -> None:
-        attempt, now = self._attempts[run.id], self._clock()
+        attempt, now = self._attempt_of(world, run), self._clock()
         keys = world.labels(run.kind, task.keys)
         source = f"{' '.join([task.step.name, *([] if task.step.gathers else keys)])}, attempt {run.attempts}"
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
+from math import inf
 
 from orca.partitions import EMPTY, KeySet
 from orca.state.records import LIVE, Run, Status
@@ -18,13 +19,20 @@ class OpenRuns:
         self.failed: dict[int, Run] = {}
         self.fills: dict[int, Run] = {}  # the live fill runs
         self._queue: list[tuple[int, int]] = []  # rank and ID, sorted
+        self._retries: list[tuple[float, int]] = []  # time and ID, sorted
         self._holders: dict[int, int] = {}
         self._failures: dict[int, set[int]] = {}
-        self._filed_as: dict[int, tuple[Status, int]] = {}
+        self._filed_as: dict[int, tuple[Status, int, float]] = {}
 
     def queued(self) -> Iterator[Run]:
         """In the order in which they start."""
         return (self.by_id[run_id] for _, run_id in self._queue)
+
+    def retries(self, now: float) -> tuple[list[Run], float | None]:
+        """The retrying runs whose delay is over, and when the next one's is."""
+        due = bisect_left(self._retries, (now, inf))
+        later = self._retries[due][0] if due < len(self._retries) else None
+        return [self.by_id[run_id] for _, run_id in self._retries[:due]], later
 
     def holder(self, key: int) -> Run | None:
         """The live run that has `key`."""
@@ -51,7 +59,7 @@ class OpenRuns:
         if not run.is_open:
             return
         self.by_id[run.id] = run
-        self._filed_as[run.id] = (run.status, run.rank)
+        self._filed_as[run.id] = (run.status, run.rank, run.retry_at or 0)
         if run.is_fill and run.is_live:
             self.fills[run.id] = run
         if run.status is Status.QUEUED:
@@ -60,15 +68,18 @@ class OpenRuns:
             self.running[run.id] = run
         elif run.status is Status.RETRYING:
             self.retrying[run.id] = run
+            insort(self._retries, (run.retry_at or 0, run.id))
         else:
             self.failed[run.id] = run
 
     def _unfile(self, run_id: int) -> None:
         if run_id not in self._filed_as:
             return
-        status, rank = self._filed_as.pop(run_id)
+        status, rank, retry_at = self._filed_as.pop(run_id)
         if status is Status.QUEUED:
             del self._queue[bisect_left(self._queue, (rank, run_id))]
+        elif status is Status.RETRYING:
+            del self._retries[bisect_left(self._retries, (retry_at, run_id))]
         for index in (self.by_id, self.running, self.retrying, self.failed, self.fills):
             index.pop(run_id, None)
 

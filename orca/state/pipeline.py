@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
+from math import inf
 
 from orca.partitions import EMPTY, KeySet
 from orca.project import Pipeline
@@ -18,15 +20,31 @@ class Pending:
     def __init__(self) -> None:
         self.keys = EMPTY
         self.since: dict[int, float] = {}  # the longest wait first
+        # `since` split at `_cutoff`, so that `older_than` looks at each key once.
+        self._cutoff, self._older = -inf, EMPTY
+        self._younger: dict[int, float] = {}
+
+    def older_than(self, cutoff: float) -> tuple[KeySet, float | None]:
+        """The keys whose wait began by `cutoff`, and when the next one's did."""
+        if cutoff < self._cutoff:
+            self._older, self._younger = EMPTY, dict(self.since)
+        # A millisecond's slack, so that a key is due at exactly the time that was worked out for it.
+        aged = list(takewhile(lambda key: self._younger[key] <= cutoff + 0.001, self._younger))
+        for key in aged:
+            del self._younger[key]
+        self._cutoff, self._older = cutoff, self._older | KeySet.of(aged)
+        return self._older, next(iter(self._younger.values()), None)
 
     def apply(self, changes: Mapping[int, float | None]) -> None:
         """Sets each key's time, or with None takes the key out."""
         for key, since in changes.items():
             self.since.pop(key, None)
+            self._younger.pop(key, None)
             if since is not None:
-                self.since[key] = since
+                self.since[key] = self._younger[key] = since
         added = KeySet.of(key for key, since in changes.items() if since is not None)
-        self.keys = (self.keys - KeySet.of(changes)) | added
+        changed = KeySet.of(changes)
+        self.keys, self._older = (self.keys - changed) | added, self._older - changed
 
 
 @dataclass

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from orca.errors import UsageError
@@ -65,6 +67,7 @@ class Run:
     failed_keys: KeySet = EMPTY  # in this attempt
     owed: KeySet = EMPTY  # keys that lacked a step when an attempt ended, and that nothing made good
     overtaken: KeySet = EMPTY  # keys with an input committed after they began
+    outdated: KeySet = EMPTY  # keys that a later run left unfinished after this one had worked on them
 
     @property
     def is_live(self) -> bool:
@@ -72,7 +75,13 @@ class Run:
 
     @property
     def needs_person(self) -> bool:
-        return self.status is Status.FAILED and bool(self.owed)
+        # A rebuild waits for its own run, so no other can stand in for it.
+        return self.status is Status.FAILED and (bool(self.owed) or self.rebuild is not None)
+
+    @property
+    def begun(self) -> KeySet:
+        """The keys for which some step has succeeded."""
+        return reduce(or_, self.progress.values(), EMPTY)
 
     @property
     def is_open(self) -> bool:

@@ -113,7 +113,8 @@ class World:
 
     def file_rebuild(self, rebuild: Rebuild) -> None:
         _keep_if(rebuild.is_open, self.rebuilds, rebuild.id, rebuild)
-        self.touched.update(rebuild.plan)
+        if not rebuild.is_open:
+            self.touched.update(rebuild.plan)  # the keys it had reserved are free
 
     def save_rebuild(self, rebuild: Rebuild) -> None:
         self.journal.rebuilds[rebuild.id] = rebuild

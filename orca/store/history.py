@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, KeySet
-from orca.state import Rebuild, Run, Status, StepRecord, World
+from orca.partitions import KeySet
+from orca.state import Commit, PipelineState, Rebuild, Run, Status, StepRecord, World
 from orca.store import rows
 from orca.store.database import Database, Row
 
@@ -40,14 +40,27 @@ def steps(db: Database, run_id: int) -> list[StepRecord]:
     return [StepRecord(*row)._replace(gathers=bool(row[4])) for row in found]
 
 
-def succeeded_since(db: Database, ended: Run) -> KeySet:
-    """The keys of the runs that have succeeded, under the same version, since that run `ended`."""
+_SINCE = "revision > (SELECT revision FROM runs WHERE id = ?)"
+
+
+def finished_since(db: Database, ended: Run) -> KeySet:
+    """The keys that other runs have finished, under the same version, since that run `ended`."""
     found = db.query(
-        "SELECT keys FROM runs WHERE revision > (SELECT revision FROM runs WHERE id = ?) "
-        "AND pipeline = ? AND status = 'succeeded' AND version = ?",
-        (ended.id, ended.pipeline, ended.version),
+        f"SELECT keys, owed FROM runs WHERE {_SINCE} AND pipeline = ? AND version = ? "
+        "AND (status = 'succeeded' OR (id > ? AND ended IS NOT NULL))",
+        (ended.id, ended.pipeline, ended.version, ended.id),
     )
-    return KeySet.decode(",".join(keys for (keys,) in found)) if found else EMPTY
+    return KeySet.of_spans(
+        s for keys, owed in found for s in (KeySet.decode(keys) - KeySet.decode(owed)).spans()
+    )
+
+
+def commits_since(db: Database, reader: PipelineState, ended: Run) -> list[Commit]:
+    """Those of the datasets that `reader` reads."""
+    sql = f"{rows.COMMITS.select} WHERE {_SINCE} AND dataset = ?"
+    return [
+        rows.commit_from(row) for name in reader.pipeline.inputs for row in db.query(sql, (ended.id, name))
+    ]
 
 
 def rebuilds(
