@@ -5,8 +5,10 @@ from hypothesis import settings
 from syrupy.extensions.amber import AmberSnapshotExtension
 
 from orca import open_store
+from tests.postgres_server import PostgresServer
 
 TESTS = Path(__file__).parent
+SLOW_FOLDERS = ("cli", "examples")  # on SQLite alone, unless marked
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -23,8 +25,36 @@ def snapshot(snapshot):
     return snapshot.use_extension(InSnapshotsFolder)
 
 
+def pytest_generate_tests(metafunc):
+    """A test that uses a store runs on each kind, unless `@pytest.mark.stores(...)` names some."""
+    if "store_kind" not in metafunc.fixturenames:
+        return
+    if marker := metafunc.definition.get_closest_marker("stores"):
+        kinds = marker.args
+    elif "snapshot" in metafunc.fixturenames or metafunc.definition.path.parent.name in SLOW_FOLDERS:
+        kinds = ("sqlite",)
+    else:
+        kinds = ("sqlite", "postgres")
+    if kinds != ("sqlite",):  # a snapshot is filed under the test's name, which a parameter would change
+        metafunc.parametrize("store_kind", kinds)
+
+
 @pytest.fixture
-def store_url(tmp_path):
+def store_kind():
+    return "sqlite"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared, so a test that stops a server makes its own."""
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def store_url(store_kind, tmp_path, request):
+    if store_kind == "postgres":
+        return request.getfixturevalue("postgres").new_url()
     return f"sqlite:{tmp_path / 'state.db'}"
 
 

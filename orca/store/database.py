@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol
 
+from orca.errors import UsageError
+
 Row = tuple[Any, ...]
+
+PATIENCE = 30.0
+_LEASE_SECONDS = 30.0
+_LEASE_RANGE = (0.1, 86400)
 
 
 class Database(Protocol):
@@ -16,7 +23,7 @@ class Database(Protocol):
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]: ...
 
     def each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        """Runs a statement once for each of `rows`."""
+        """Runs a statement once for each of `rows`. A failure may show only later in the transaction."""
 
     def script(self, sql: str) -> None:
         """Runs a migration."""
@@ -32,4 +39,29 @@ class Database(Protocol):
     def changed(self) -> bool:
         """Whether another connection may have written since the last call. Cheap."""
 
+    def wake_fd(self) -> int | None:
+        """What turns readable when `changed` is worth asking, if anything. Good until the next call."""
+
     def close(self) -> None: ...
+
+
+def storable(values: Sequence[Any]) -> list[Any]:
+    """With NULs and lone surrogates written as escapes, since a database refuses them."""
+    return [
+        value.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+        if isinstance(value, str) and not value.isprintable()
+        else value
+        for value in values
+    ]
+
+
+def lease_seconds() -> float:
+    """How long a silent process keeps its runs and, on Postgres, the lock."""
+    text = os.environ.get("ORCA_LEASE_SECONDS")
+    if not text:
+        return _LEASE_SECONDS
+    least, most = _LEASE_RANGE
+    with suppress(ValueError):
+        if least <= float(text) <= most:
+            return float(text)
+    raise UsageError(f"ORCA_LEASE_SECONDS is {text!r}: give a number of seconds from {least} to {most}")

@@ -11,7 +11,7 @@ from typing import Any
 import apsw
 
 from orca.errors import StoreError
-from orca.store.database import Row
+from orca.store.database import PATIENCE, Row, storable
 
 _BUSY_PAUSE = 0.002  # short and even: backing off would lose every time to a runtime that is busy filling
 
@@ -19,7 +19,7 @@ _BUSY_PAUSE = 0.002  # short and even: backing off would lose every time to a ru
 class Sqlite:
     def __init__(self, path: Path, read_only: bool = False) -> None:
         self.name = str(path)
-        self.patience = 30.0
+        self.patience = PATIENCE
         self._busy_since = 0.0
         self._data_version: int = -1
         try:
@@ -47,13 +47,13 @@ class Sqlite:
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         try:
-            return self._connection.execute(sql, parameters).fetchall()
+            return self._connection.execute(sql, storable(parameters)).fetchall()
         except apsw.Error as error:
             raise self._failure(error) from error
 
     def each(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         try:
-            self._connection.executemany(sql, rows).fetchall()
+            self._connection.executemany(sql, map(storable, rows)).fetchall()
         except apsw.Error as error:
             raise self._failure(error) from error
 
@@ -93,6 +93,9 @@ class Sqlite:
     def changed(self) -> bool:
         before, self._data_version = self._data_version, self.query("PRAGMA data_version")[0][0]
         return bool(before != self._data_version)
+
+    def wake_fd(self) -> None:
+        return None
 
     def close(self) -> None:
         self._connection.close()

@@ -1,0 +1,226 @@
+"""The database for runtimes on several hosts.
+
+Statements go in batches, each one message, and not in pipeline mode: a server doesn't count a half-sent
+pipeline as idle, so it would let a client that froze there keep the lock for ever.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import psycopg
+from psycopg import errors
+from psycopg.adapt import Transformer
+
+from orca.errors import StoreError
+from orca.store.database import PATIENCE, Row, lease_seconds, storable
+from orca.store.postgres_url import connection_settings, shown_name
+
+_BATCH = 1000  # statements in a message
+_LEAST_IDLE_SECONDS = 1.0
+_LOCK_SPACE = int.from_bytes(b"orca")  # keeps our advisory locks apart from other programs'
+
+
+class _Session:
+    """One connection, and what the server forgets when it ends."""
+
+    def __init__(self, connection: psycopg.Connection[Row]) -> None:
+        self.connection = connection
+        self.literal = Transformer(connection).as_literal
+        self.prepared: dict[str, bytes] = {}
+        self.schema = 0  # a hash of its name
+        self.listening = self.notified = False
+        self._cursor = connection.cursor()
+        self._pid = connection.info.backend_pid
+        connection.add_notify_handler(lambda notify: self._hear(notify.pid))
+
+    @property
+    def channel(self) -> str:
+        return f"orca_{self.schema}"
+
+    def run(self, statements: bytes) -> list[Row]:
+        """Returns the rows of the last."""
+        self._cursor.execute(statements).set_result(-1)
+        return self._cursor.fetchall() if self._cursor.rownumber is not None else []
+
+    def read_notifications(self) -> None:
+        self.connection.pgconn.consume_input()
+        while notify := self.connection.pgconn.notifies():
+            self._hear(notify.be_pid)
+
+    def _hear(self, sender: int) -> None:
+        self.notified |= sender != self._pid
+
+
+class Postgres:
+    def __init__(self, url: str, read_only: bool = False) -> None:
+        self._settings = connection_settings(url)
+        self.name = shown_name(self._settings)
+        self.patience = PATIENCE
+        self._read_only = read_only
+        self._idle_ms = round(max(lease_seconds(), _LEAST_IDLE_SECONDS) * 1000)
+        self._unsent: list[bytes] = []
+        self._in_transaction = False
+        self._session = self._connect()
+
+    def _connect(self) -> _Session:
+        try:
+            conninfo = psycopg.conninfo.make_conninfo("", **self._settings)
+            session = _Session(psycopg.connect(conninfo, autocommit=True, prepare_threshold=None))
+        except (psycopg.Error, UnicodeError) as error:
+            raise StoreError(f"the store {self.name} {_refusal(str(error))}") from None
+        try:
+            ((schema, encoding),) = session.run(
+                # A plan is kept, and one made while a table was small would scan it when it is large.
+                "SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3;"
+                # This drops a client that froze while it was being sent rows.
+                f"SET tcp_user_timeout = {self._idle_ms};"
+                f"{'SET default_transaction_read_only = on;' if self._read_only else ''}"
+                "SELECT current_schema(), current_setting('server_encoding')".encode()
+            )
+        except psycopg.Error as error:
+            session.connection.close()
+            raise self._failure(error) from error
+        if schema is None or encoding not in ("UTF8", "SQL_ASCII"):
+            session.connection.close()
+            raise StoreError(
+                f"the store {self.name} has no schema to use: create the one on its search_path, and grant it"
+                if schema is None
+                else f"the store {self.name} is encoded as {encoding}: use a database with ENCODING 'UTF8'"
+            )
+        session.schema = zlib.crc32(schema.encode()) >> 1
+        return session
+
+    def _failure(self, error: psycopg.Error) -> StoreError:
+        if isinstance(error, errors.LockNotAvailable):
+            what = "is locked by another process"
+        elif isinstance(error, errors.DiskFull):
+            what = "can't be written: its disk is full"
+        elif isinstance(error, errors.IdleInTransactionSessionTimeout):
+            what = "undid a transaction that was silent for longer than ORCA_LEASE_SECONDS"
+        elif error.sqlstate is None or isinstance(error, errors.AdminShutdown | errors.CrashShutdown):
+            what = "is out of reach: the connection was lost"
+        else:
+            what = f"can't be used: {error.diag.message_primary}"
+        return StoreError(f"the store {self.name} {what}")
+
+    def _live(self) -> _Session:
+        # Never within a transaction, whose remaining statements would then run without the lock.
+        if self._session.connection.closed and not self._in_transaction:
+            self._session = self._connect()
+        return self._session
+
+    def _send(self, *last: bytes) -> list[Row]:
+        statements, self._unsent = [*self._unsent, *last], []
+        try:
+            return self._live().run(b";".join(statements))
+        except psycopg.Error as error:
+            raise self._failure(error) from error
+
+    def _bind(self, sql: str, parameters: Sequence[object]) -> bytes:
+        session = self._live()
+        if sql not in session.prepared:
+            name, numbers = f"s{len(session.prepared)}", itertools.count(1)
+            numbered = re.sub(r"'[^']*'|\?", lambda m: f"${next(numbers)}" if m[0] == "?" else m[0], sql)
+            self._send(f"PREPARE {name} AS {numbered}".encode())
+            session.prepared[sql] = f"EXECUTE {name}".encode()
+        try:
+            values = b",".join(map(session.literal, storable(parameters)))
+        except psycopg.Error as error:
+            raise self._failure(error) from error
+        return b"%b(%b)" % (session.prepared[sql], values) if values else session.prepared[sql]
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        return self._send(self._bind(sql, parameters))
+
+    def each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        for row in rows:
+            statement = self._bind(sql, row)  # first, since it may send what is unsent
+            self._unsent.append(statement)
+            if len(self._unsent) >= _BATCH or not self._in_transaction:
+                self._send()
+
+    def script(self, sql: str) -> None:
+        self._send(sql.encode())
+
+    @contextmanager
+    def transaction(self, write: bool) -> Iterator[None]:
+        try:
+            self._begin(write)
+            self._in_transaction = True
+            yield
+            notify = (
+                f"SELECT pg_notify('{self._session.channel}', '') "
+                "WHERE pg_current_xact_id_if_assigned() IS NOT NULL;"  # only if it wrote
+            )
+            self._send(f"{notify if write else ''}COMMIT".encode())
+        finally:
+            self._in_transaction, self._unsent = False, []
+            connection = self._session.connection
+            if connection.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                try:
+                    self._session.run(b"ROLLBACK")
+                except psycopg.Error:
+                    connection.close()
+
+    def _begin(self, write: bool) -> None:
+        schema = self._live().schema
+        wait = f"SET LOCAL lock_timeout = {max(round(self.patience * 1000), 1)}"
+        # A writer reads at READ COMMITTED: a snapshot would date from before it got the lock.
+        begin = (
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {wait};"
+            f"SET LOCAL idle_in_transaction_session_timeout = {self._idle_ms};"
+            f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {schema})"
+            if write
+            else f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {wait}"
+        ).encode()
+        try:
+            self._send(begin)
+        except StoreError:
+            if not self._session.connection.closed:
+                raise
+            self._send(begin)  # the server may have come back since this connection was last used
+
+    def has_table(self, name: str) -> bool:
+        sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?"
+        return bool(self.query(sql, (name,)))
+
+    def real_time(self) -> float:
+        return float(self.query("SELECT date_part('epoch', clock_timestamp())")[0][0])
+
+    def changed(self) -> bool:
+        session = self._live()
+        if not session.listening:
+            self._send(f"LISTEN {session.channel}".encode())
+            session.listening = session.notified = True  # nothing was heard until now
+        try:
+            session.read_notifications()
+        except psycopg.OperationalError:
+            session.connection.close()
+            return True
+        notified, session.notified = session.notified, False
+        return notified
+
+    def wake_fd(self) -> int | None:
+        with suppress(psycopg.OperationalError):
+            return self._session.connection.fileno()
+        return None
+
+    def close(self) -> None:
+        self._session.connection.close()
+
+
+def _refusal(message: str) -> str:
+    """Why a connection failed. libpq gives only text for that, with no code."""
+    reason = re.sub(r".*(failed|FATAL): +", "", message.partition("\n")[0])
+    if "password" in reason:
+        return "refused the user or password: check them in the URL, PGPASSWORD or ~/.pgpass"
+    if re.match(r"database .* does not exist", reason):
+        return "names a database that doesn't exist: check the name, or create it with `createdb`"
+    if "FATAL" in message or "invalid" in reason:
+        return f"can't be used: {reason}"
+    return f"is out of reach: {reason}"

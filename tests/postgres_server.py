@@ -1,0 +1,102 @@
+"""A throwaway Postgres server on loopback."""
+
+import functools
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+PASSWORD = "sesame-4f9c"
+
+
+@functools.cache
+def _programs():
+    """The folder of the server's programs. Debian keeps them off the PATH."""
+    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
+    return next((Path(initdb).resolve().parent for initdb in found if initdb), None)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class PostgresServer:
+    """Running once made. Use it in a `with` block, or `close` it. Skips the test if none is installed."""
+
+    def __init__(self):
+        if not _programs():
+            missing = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+            missing("no Postgres server is installed: `initdb` isn't on the PATH or in /usr/lib/postgresql")
+        self.port = free_port()
+        self.url = f"postgresql://orca:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        self._schemas = itertools.count(1)
+        self._folder = Path(tempfile.mkdtemp(prefix="orca-postgres-"))  # only its owner can enter tmp_path
+        self._user = {}
+        if os.geteuid() == 0:  # Postgres refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+        (self._folder / "password").write_text(PASSWORD)
+        (self._folder / "password").chmod(0o644)
+        self._run("initdb", "-U", "orca", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "-N")
+        with (self._folder / "data" / "postgresql.conf").open("a") as conf:
+            conf.write(
+                f"listen_addresses = '127.0.0.1'\nport = {self.port}\nunix_socket_directories = ''\n"
+                "fsync = off\n"
+            )
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def _run(self, program, *args):
+        done = subprocess.run(
+            [_programs() / program, "-D", "data", *args],
+            cwd=self._folder,
+            env={"PATH": os.defpath, "LC_ALL": "C"},
+            capture_output=True,
+            text=True,
+            **self._user,
+        )
+        log = self._folder / "log"
+        assert done.returncode == 0, done.stderr + (log.read_text()[-2000:] if log.exists() else "")
+
+    def sql(self, statement):
+        """Runs a statement as the administrator, and returns its rows if it has any."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_url(self):
+        """The URL of an empty schema."""
+        schema = f"store_{next(self._schemas)}"
+        self.sql(f"CREATE SCHEMA {schema}")
+        return f"{self.url}?options=-csearch_path%3D{schema}"
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--log=log")
+
+    def stop(self, mode="fast"):
+        """The mode `immediate` is a crash: the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
+
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
+
+    def close(self):
+        if (self._folder / "data" / "postmaster.pid").exists():
+            self.stop("immediate")
+        shutil.rmtree(self._folder)
