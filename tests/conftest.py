@@ -5,6 +5,7 @@ from hypothesis import settings
 from syrupy.extensions.amber import AmberSnapshotExtension
 
 from orca import open_store
+from tests.project_dir import ProjectDir
 from tests.postgres_server import PostgresServer
 
 TESTS = Path(__file__).parent
@@ -62,3 +63,10 @@ def store_url(store_kind, tmp_path, request):
 def store(store_url):
     with open_store(store_url) as store:
         yield store
+
+
+@pytest.fixture
+def project(tmp_path, store_url):
+    folder = ProjectDir(tmp_path / "project", store_url)
+    yield folder
+    folder.close()
