@@ -105,7 +105,7 @@ def rebuild(session: Session, dataset: str, keys: str, widen: bool, dry_run: boo
     if dry_run:
         world, notes = _as_if_registered(session)
         plan = plan_rebuild(world, dataset, keys, now, widen)
-        planned = rebuild_report(world, Rebuild(0, dataset, keys, now, plan.entries))
+        planned = rebuild_report(world, Rebuild(0, dataset, keys.strip(), now, plan.entries))
         show(planned | {"id": None, "status": None}, plan.notes + notes)
         return
     with session.open() as store:
@@ -119,14 +119,8 @@ def rebuild(session: Session, dataset: str, keys: str, widen: bool, dry_run: boo
 def _as_if_registered(session: Session) -> tuple[World, list[str]]:
     """The store with the config registered, unsaved, and a note if they differ. Either may be missing."""
     from orca.engine.registration import register
-    from orca.state import World
-    from orca.store.store import NoStoreError
 
-    try:
-        with session.open(read_only=True) as store:
-            world = store.scratch()
-    except NoStoreError:
-        world = World()
+    world = session.scratch()
     try:
         project = session.compile().project
     except NoConfigError:

@@ -18,6 +18,7 @@ from orca.errors import UsageError
 
 if TYPE_CHECKING:
     from orca.compile import Compiled
+    from orca.state import World
     from orca.store import Store
 
 CONFIG_NAME = "orca.toml"
@@ -99,6 +100,17 @@ class Session:
             warn(f"created the store {store.db.name}")
         return store
 
+    def scratch(self) -> World:
+        """A copy of the store's World to try changes on, or an empty one if there is no store."""
+        from orca.state import World
+        from orca.store.store import NoStoreError
+
+        try:
+            with self.open(read_only=True) as store:
+                return store.scratch()
+        except NoStoreError:
+            return World()
+
     def emit(self, data: object, render: Callable[[], None]) -> None:
         """Prints `data` as JSON if that was asked for, and otherwise calls `render`."""
         if self.as_json:
@@ -124,7 +136,7 @@ def settings_options() -> list[click.Option]:
 
     return [
         option("-c", "--config", metavar="PATH", text="orca.toml or its folder; by default the nearest."),
-        option("--db", metavar="URL", text="The store, as sqlite:PATH; by default .orca/state.db."),
+        option("--db", metavar="URL", text="sqlite:PATH or postgresql://...; by default .orca/state.db."),
         option("--now", metavar="TIME", text="Set the clock (RFC 3339), which runs on from there."),
     ]
 

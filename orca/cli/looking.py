@@ -39,16 +39,9 @@ def plan(session: Session) -> None:
     """
     from orca.cli.render.plan import plan_lines
     from orca.plan.preview import preview
-    from orca.state import World
-    from orca.store.store import NoStoreError
 
-    now, compiled = session.now(), session.compile()
-    try:
-        with session.open(read_only=True) as store:
-            world = store.scratch()
-    except NoStoreError:
-        world = World()
-    report = preview(world, compiled, now)
+    compiled = session.compile()
+    report = preview(session.scratch(), compiled, session.now())
     session.emit(report, lambda: _print(plan_lines(report)))
     if not session.as_json:
         for warning in report["warnings"]:

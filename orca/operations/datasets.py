@@ -23,6 +23,7 @@ class Committed:
 def commit(store: Store, dataset: str, keys: str | None, snapshot: str | None, now: float) -> Committed:
     if snapshot is not None:
         check_snapshot_id(snapshot)
+    keys = keys and keys.strip()
     if keys is not None and keys != ALL_KEYS:
         parse_keys(keys)
     with store.write() as world:
@@ -41,7 +42,7 @@ def rebuild(
     """The rebuild and notes on its plan. A tick queues its runs."""
     with store.write() as world:
         plan = plan_rebuild(world, dataset, keys, now, widen)
-        return rebuilds.add_rebuild(world, dataset, keys, plan, now), plan.notes
+        return rebuilds.add_rebuild(world, dataset, keys.strip(), plan, now), plan.notes
 
 
 def advance_rebuilds(store: Store, now: float) -> None:

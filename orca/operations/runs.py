@@ -32,7 +32,7 @@ def start(store: Store, pipeline: str, keys: str | None, now: float) -> Queued:
     with store.write() as world:
         state = world.state_of(pipeline)
         chosen, outside = (
-            resolve(world, state, keys, now) if keys else (fire_keys(state.pipeline, now), EMPTY)
+            resolve(world, state, keys, now) if keys is not None else (fire_keys(state.pipeline, now), EMPTY)
         )
         if not chosen:
             raise UsageError(

@@ -41,7 +41,7 @@ def dataset_zone(project: Project, dataset: str) -> str | None:
 def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool = False) -> RebuildPlan:
     project = world.project
     check_dataset(project, dataset)
-    given = None if keys == ALL_KEYS else parse_keys(keys)
+    given = None if keys.strip() == ALL_KEYS else parse_keys(keys)
     levels = world.graph.levels_from(dataset)
     if not levels:
         raise UsageError(f"nothing to rebuild: no pipeline reads {dataset}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal, Protocol
@@ -11,6 +12,7 @@ from orca.engine.scheduler import Scheduler
 from orca.errors import StoreError
 from orca.policy.starts import awaits_retry
 from orca.runtime.executor import Executor, Flight
+from orca.runtime.housekeeping import Housekeeping
 from orca.runtime.launch import Launcher
 from orca.runtime.lease import Lease, LeaseLostError
 from orca.runtime.processes import Processes
@@ -21,13 +23,16 @@ from orca.store import Store
 Until = Literal["stopped", "idle", "ticked"]
 
 _POLL_SECONDS = 0.1  # how often a sleeping runtime asks whether the store changed
-_RETRY_SECONDS = 0.5
+_SHOW_SECONDS = 0.3  # how often the observer is called between ticks
 _LOCK_PATIENCE = 1.0  # steps' output isn't read while the runtime waits for the lock
 
 
 class Observer(Protocol):
     def ticked(self, world: World, now: float, ended: Sequence[Run]) -> None:
-        """After each tick, with the runs whose attempt it ended. This can be a thousand times a second."""
+        """After each tick, with the runs whose attempt it ended. This can be a thousand times a second.
+
+        While runs are going it is also called a few times a second between ticks, with none.
+        """
 
     def notice(self, text: str) -> None:
         """Something a person should know."""
@@ -40,6 +45,7 @@ class Runtime:
         self._store, self._clock, self._observer = store, clock, observer
         self._lease_seconds = lease_seconds
         self._signals = self._signals_heeded = 0
+        self._housekeeping = Housekeeping(store)
         self._decided = False
         self._trouble = ""
         self.failed = 0  # runs that ended failed
@@ -104,19 +110,24 @@ class Runtime:
             if self._trouble:
                 self._trouble = ""
                 self._observer.notice("the store is back")
+            if not self._signals and self._housekeeping.advance(world, self._clock()):
+                self._collect(shift, 0)
+                return False
             if self._is_finished(shift, world, until):
                 with self._store.write() as world:
-                    world.drop_owner(shift.lease.owner.id)
+                    shift.lease.release(world)
                 return True
             if not shift.executor.has_ended_attempts(world):
-                self._sleep(shift, until)
+                self._sleep(shift, world, until)
         except StoreError as error:
-            if self._signals > 1 and not len(shift.processes):
+            # It takes a second signal to give up results that aren't recorded.
+            gives_up = self._signals > 1 if shift.executor.has_results else self._signals > 0
+            if gives_up and not len(shift.processes):
                 raise
             if str(error) != self._trouble:
                 self._trouble = str(error)
                 self._observer.notice(f"{error}; steps go on, and their results are kept until it is back")
-            self._collect(shift, _RETRY_SECONDS)
+            self._collect(shift, shift.lease.pause)
         return False
 
     def _heed_signals(self, shift: _Shift) -> None:
@@ -131,8 +142,10 @@ class Runtime:
             )
         self._signals_heeded = signals
 
-    def _is_deciding(self, until: Until) -> bool:
-        return not self._signals_heeded and not (until == "ticked" and self._decided)
+    def _is_deciding(self, shift: _Shift, until: Until) -> bool:
+        # A lone decision waits to learn whether a silent owner's runs are free to take.
+        held = until == "ticked" and (self._decided or shift.lease.has_doubts)
+        return not self._signals_heeded and not held
 
     def _tick(self, shift: _Shift, until: Until) -> World:
         draining = self._signals_heeded > 0
@@ -141,10 +154,10 @@ class Runtime:
             ended = shift.lease.renew(world, now)
             ended += shift.executor.settle(world, now, draining)
             failed = sum(run.status is Status.FAILED for run in ended)
-            if self._is_deciding(until):
+            if deciding := self._is_deciding(shift, until):
                 shift.scheduler.tick(world, shift.lease.owner, now)
             chosen = [] if draining else shift.executor.choose(world)
-        self._decided = True
+        self._decided |= deciding
         self.failed += failed
         shift.lease.committed(world)
         shift.executor.committed(world)
@@ -157,22 +170,42 @@ class Runtime:
     def _is_finished(self, shift: _Shift, world: World, until: Until) -> bool:
         if len(shift.processes) or shift.executor.mine(world):
             return False
-        if self._signals_heeded or until == "ticked":
+        if self._signals_heeded or (until == "ticked" and self._decided):
             return True
         now = self._clock()
         return until == "idle" and not (
             world.running or shift.scheduler.next_alarm <= now or awaits_retry(world, now)
         )
 
-    def _sleep(self, shift: _Shift, until: Until) -> None:
+    def _sleep(self, shift: _Shift, world: World, until: Until) -> None:
+        show_at = time.monotonic() + _SHOW_SECONDS
         while not shift.executor.has_results and self._signals == self._signals_heeded:
-            due_in = shift.lease.renew_in
-            if self._is_deciding(until):
+            if world.running and time.monotonic() >= show_at:
+                self._observer.ticked(world, self._clock(), ())
+                show_at = time.monotonic() + _SHOW_SECONDS
+            due_in = shift.lease.due_in
+            if self._is_deciding(shift, until):
                 due_in = min(due_in, shift.scheduler.next_alarm - self._clock())
-            if self._collect(shift, max(min(due_in, _POLL_SECONDS), 0)):
+            # Asked before the wait: news that came during the tick has already been read off the socket.
+            if self._store.db.changed():
+                due_in = 0
+            with self._woken_by_store(shift):
+                if self._collect(shift, max(min(due_in, _POLL_SECONDS), 0)):
+                    return
+            if due_in <= 0 or shift.lease.neighbour_died():
                 return
-            if due_in <= 0 or self._store.db.changed() or shift.lease.neighbour_died():
-                return
+
+    @contextmanager
+    def _woken_by_store(self, shift: _Shift) -> Iterator[None]:
+        """For one wait only, since any use of the store may replace its connection."""
+        fd = self._store.db.wake_fd()
+        if fd is not None:
+            shift.processes.watch(fd)
+        try:
+            yield
+        finally:
+            if fd is not None:
+                shift.processes.unwatch(fd)
 
     def _collect(self, shift: _Shift, timeout: float) -> bool:
         exits = shift.processes.wait(timeout)

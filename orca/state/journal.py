@@ -11,6 +11,7 @@ from orca.state.records import Commit, Owner, Rebuild, Run, Sensing, StepRecord
 @dataclass
 class Journal:
     registered: bool = False
+    deleted_through: int = 0  # the highest revision of any row that was deleted
     pipelines: set[str] = field(default_factory=set)
     runs: dict[int, Run] = field(default_factory=dict)
     was_live: set[int] = field(default_factory=set)  # of `runs`, those that had claims beforehand

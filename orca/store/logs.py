@@ -143,6 +143,11 @@ class Logs:
         path.unlink(missing_ok=True)
         _draft(path).unlink(missing_ok=True)
 
+    def shelves(self) -> Iterator[list[int]]:
+        """The runs that have a log here, a folder at a time."""
+        for folder in list(self._folder.glob("[0-9]*")):
+            yield [int(path.stem) for path in folder.glob("*.log") if path.stem.isdecimal()]
+
     def _read_from(self, run_id: int, position: int) -> tuple[bytes, int]:
         """What comes next, and the position after it. Positions count dropped bytes, so no cut moves them."""
         try:

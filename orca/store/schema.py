@@ -33,6 +33,9 @@ def migrate(db: Database) -> bool:
         for number, path in enumerate(MIGRATIONS[found:], found + 1):
             db.script(path.read_text(encoding="utf-8"))
             db.query("INSERT INTO orca_migrations VALUES (?, ?)", (number, path.stem))
-        if not found:
-            db.query("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0)", (os.urandom(4).hex(),))
+            if number == 1:
+                db.query("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0)", (os.urandom(4).hex(),))
+        if 0 < found < len(MIGRATIONS):
+            # Every process that has the store open now reloads, and so checks the format.
+            db.query("UPDATE head SET revision = revision + 1, horizon = revision + 1")
     return not found

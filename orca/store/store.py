@@ -17,7 +17,7 @@ from orca.store.logs import Logs
 from orca.store.presence import Presence
 from orca.store.sqlite import Sqlite
 
-_HEAD = "revision, epoch, last_run, last_commit, last_rebuild"
+_HEAD = "revision, horizon, last_run, last_commit, last_rebuild"
 
 
 class NoStoreError(UsageError):
@@ -32,7 +32,7 @@ class Store:
         self.created = created
         self.id: str = db.query("SELECT id FROM head")[0][0]
         self._world: World | None = None
-        self._revision = self._epoch = -1
+        self._revision = self._horizon = -1
 
     def __enter__(self) -> Self:
         return self
@@ -58,12 +58,13 @@ class Store:
             yield world
             if world.journal:
                 self._revision += 1
-                self._epoch += world.journal.registered
+                moved = self._revision if world.journal.registered else world.journal.deleted_through
+                self._horizon = max(self._horizon, moved)
                 saving.save(self.db, world, self._revision)
                 ids = world.last_ids
                 self.db.query(
                     f"UPDATE head SET ({_HEAD}) = (?, ?, ?, ?, ?)",
-                    (self._revision, self._epoch, ids.run, ids.commit, ids.rebuild),
+                    (self._revision, self._horizon, ids.run, ids.commit, ids.rebuild),
                 )
                 world.journal.clear()
         self._world = world
@@ -75,16 +76,16 @@ class Store:
             return world
 
     def _current(self) -> World:
-        ((revision, epoch, *ids),) = self.db.query(f"SELECT {_HEAD} FROM head")
+        ((revision, horizon, *ids),) = self.db.query(f"SELECT {_HEAD} FROM head")
         world, self._world = self._world, None
-        if world is None or epoch != self._epoch or revision < self._revision:
+        if world is None or not horizon <= self._revision <= revision:
             if schema.stored_format(self.db) != len(schema.MIGRATIONS):
                 raise StoreError(f"the store {self.db.name} changed format while it was open: restart orca")
             world = loading.load(self.db)
         elif revision != self._revision:
             loading.catch_up(self.db, world, self._revision)
         world.last_ids = LastIds(*ids)
-        self._world, self._revision, self._epoch = world, revision, epoch
+        self._world, self._revision, self._horizon = world, revision, horizon
         return world
 
     def home(self, world: World) -> Path:
@@ -108,7 +109,7 @@ class Store:
 
 
 def open_store(url: str, *, create: bool = True, read_only: bool = False) -> Store:
-    """Opens `sqlite:PATH`, creating or upgrading the store as needed. `read_only` does neither."""
+    """Opens the store at a URL, creating or upgrading it as needed. `read_only` does neither."""
     create = create and not read_only
     db = _connect(url, create, read_only)
     try:
@@ -133,12 +134,25 @@ def _no_store(name: str) -> NoStoreError:
 
 
 def _connect(url: str, create: bool, read_only: bool) -> Database:
+    if path := sqlite_file(url, must_exist=not create):
+        return Sqlite(path, read_only)
+    try:
+        from orca.store.postgres import Postgres
+    except ImportError:
+        raise UsageError(
+            "a Postgres store needs the postgres extra: pip install 'orca-pipelines[postgres]'"
+        ) from None
+    return Postgres(url, read_only)
+
+
+def sqlite_file(url: str, must_exist: bool) -> Path | None:
+    """The file that a store's URL names, or None if it names a Postgres database."""
     scheme, _, rest = url.partition(":")
     if scheme in ("postgresql", "postgres"):
-        raise UsageError("this version of orca can't use Postgres: give a store as sqlite:PATH")
-    if scheme != "sqlite" or not rest.strip("/"):
+        return None
+    if scheme != "sqlite" or not rest.strip("/") or not rest.isprintable():
         raise UsageError("a store is given as sqlite:PATH or postgresql://HOST/DATABASE")
-    path = Path(rest.removeprefix("//")).expanduser().absolute()
-    if not create and not path.exists():
+    path = Path(os.path.expanduser(rest.removeprefix("//"))).absolute()  # noqa: PTH111 - Path's can raise
+    if must_exist and not path.exists():
         raise _no_store(str(path))
-    return Sqlite(path, read_only)
+    return path

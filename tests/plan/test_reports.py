@@ -1,6 +1,6 @@
 import json
 
-from orca.cli.render.fill import fill_line
+from orca.cli.render.fill import fill_lines
 from orca.operations import datasets, pipelines, runs
 from orca.plan.coverage import coverage
 from orca.plan.reports import fill_report, pipeline_report, rebuild_report
@@ -37,9 +37,9 @@ def test_what_is_unknown_is_null():
 
 def test_the_fill_line_gives_spend_against_budget():
     paid = FillStatus(on=True, total=1461, done=412, left=1049, budget=5, spent=1.2, idle="why")
-    assert fill_line(fill_report(paid)) == "412 of 1,461 done; $1.20 of $5.00 spent today; why"
+    assert fill_lines(fill_report(paid)) == ["412 of 1,461 done; $1.20 of $5.00 spent today", "why"]
     paid.spent = None
-    assert "spend unknown, of $5.00 a day" in fill_line(fill_report(paid))
+    assert "spend unknown, of $5.00 a day" in fill_lines(fill_report(paid))[0]
 
 
 def test_sensed_keys_say_what_they_wait_for(store):

@@ -12,13 +12,8 @@ def done_text(fill: Report) -> str:
     return f"{fill['done']:,} of {fill['total']:,} done"
 
 
-def fill_line(fill: Report) -> str:
-    """`412 of 1,461 done, 2 in runs; 96 an hour, ETA 10h 54m; $1.20 of $5.00 spent today; WHY IDLE`."""
-    return "; ".join(fill_lines(fill))
-
-
 def fill_lines(fill: Report) -> list[str]:
-    """The same where there is room: progress, then the next move, then what waits for the lag."""
+    """Progress, then the next move, then what waits for the lag."""
     counts = {"in runs": "live", "failed": "failed", "stale": "stale", "skipped": "skipped"}
     progress = [done_text(fill), *(f"{fill[key]:,} {word}" for word, key in counts.items() if fill[key])]
     figures = "; ".join(filter(None, [", ".join(progress), _pace(fill), _spend(fill)]))

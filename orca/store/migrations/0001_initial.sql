@@ -6,7 +6,7 @@
 CREATE TABLE head (
     id TEXT PRIMARY KEY,
     revision BIGINT NOT NULL,
-    epoch BIGINT NOT NULL, -- raised when the project changes or rows go: read everything again
+    horizon BIGINT NOT NULL, -- a process at an earlier revision can't catch up, and reads everything
     last_run BIGINT NOT NULL,
     last_commit BIGINT NOT NULL,
     last_rebuild BIGINT NOT NULL

@@ -1,0 +1,44 @@
+"""The commands that look after the store."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from orca.cli.frame import Session, command, say
+from orca.errors import UsageError
+
+
+@command()
+@click.option("--keep", metavar="DURATION", help="Such as 7d or 12h; by default [runtime] keep.")
+def prune(session: Session, keep: str | None) -> None:
+    """Drop old runs and logs. What is done, tried or sensed stays."""
+    from orca.operations import pruning
+    from orca.partitions import parse_duration
+    from orca.policy.reason import count
+
+    seconds = None if keep is None else parse_duration(keep)
+    with session.open() as store:
+        gone = pruning.prune(store, seconds, session.now())
+    nouns = {"runs": "run", "logs": "log", "commits": "snapshot record", "rebuilds": "rebuild"}
+    listed = ", ".join(count(number, nouns[what]) for what, number in gone.items() if number)
+    session.emit(gone, lambda: say(f"Pruned {listed}." if listed else "Nothing is old enough to prune."))
+
+
+@command()
+@click.argument("file", type=click.Path(path_type=Path))
+def backup(session: Session, file: Path) -> None:
+    """Copy a SQLite store to a new FILE, even while it is in use."""
+    from orca.store import backup
+    from orca.store.store import sqlite_file
+
+    source = sqlite_file(session.url, must_exist=True)
+    if source is None:
+        raise UsageError("`orca backup` copies a SQLite store: back Postgres up with pg_dump")
+    backup.backup(source, file.absolute())
+    report = {"file": str(file.absolute()), "bytes": file.stat().st_size}
+    session.emit(report, lambda: say(f"Copied the store to {file}. `--db sqlite:{file}` opens the copy."))
+
+
+COMMANDS = (prune, backup)

@@ -1,0 +1,88 @@
+"""Deletes old history. The ledger, pending keys and snapshot IDs aren't history, and stay."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orca.store.database import Row
+from orca.store.store import Store
+
+BATCH = 500  # rows to a transaction, which then holds the lock for a few milliseconds
+
+_ENDED_REBUILD = "status IN ('succeeded', 'cancelled')"
+_OLD_RUN = (
+    "is_open = 0 AND ended < ? "
+    f"AND (rebuild IS NULL OR rebuild NOT IN (SELECT id FROM rebuilds WHERE NOT {_ENDED_REBUILD}))"
+)
+
+
+@dataclass(frozen=True)
+class _Kind:
+    table: str
+    is_old: str  # a condition on the cutoff
+    dependents: tuple[tuple[str, str], ...] = ()  # tables, and their column that holds its ID
+
+
+_HISTORY = (
+    _Kind("runs", _OLD_RUN, (("steps", "run"),)),
+    _Kind("commits", "created < ? AND seen = 1", (("sensed", "commit_id"),)),
+    _Kind("rebuilds", f"ended < ? AND {_ENDED_REBUILD}"),
+)
+
+
+def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
+    """Deletes what ended before `cutoff`. Each step is one short transaction, and yields what went."""
+    for kind in _HISTORY:
+        after, search = 0, f"SELECT id FROM {kind.table} WHERE id > ? AND {kind.is_old} ORDER BY id"
+        while ids := _find(store, search, after, cutoff):
+            after = ids[-1][0]
+            yield kind.table, _delete(store, kind, ids[0][0], after, cutoff)
+    while fires := _find(store, "SELECT pipeline, at FROM fires WHERE at < ?", int(cutoff)):
+        with store.write():
+            store.db.each("DELETE FROM fires WHERE pipeline = ? AND at = ?", fires)
+        yield "fires", len(fires)
+    while spent := _find(store, "SELECT pipeline, key, revision FROM pending WHERE since IS NULL"):
+        with store.write() as world:
+            store.db.each("DELETE FROM pending WHERE pipeline = ? AND key = ? AND revision = ?", spent)
+            world.journal.deleted_through = max(revision for _, _, revision in spent)
+        yield "pending", len(spent)
+        if len(spent) < BATCH:
+            break  # a busy sensor makes more as fast as they go
+    yield from _prune_logs(store)
+
+
+def _find(store: Store, sql: str, *parameters: object) -> Sequence[Row]:
+    """Searching may take long, so it is done without the lock, and deleting checks again."""
+    with store.db.transaction(write=False):
+        return store.db.query(f"{sql} LIMIT {BATCH}", parameters)
+
+
+def _delete(store: Store, kind: _Kind, first: int, last: int, cutoff: float) -> int:
+    with store.write() as world:
+        gone = store.db.query(
+            f"DELETE FROM {kind.table} WHERE id BETWEEN ? AND ? AND {kind.is_old} RETURNING id, revision",
+            (first, last, cutoff),
+        )
+        for table, column in kind.dependents if gone else ():
+            store.db.each(f"DELETE FROM {table} WHERE {column} = ?", [row[:1] for row in gone])
+        world.journal.deleted_through = max((revision for _, revision in gone), default=0)
+        for run_id, _ in gone if kind.table == "runs" else ():
+            for commit in list(world.unseen.get(run_id, {}).values()):
+                commit.seen, commit.note = True, "its run was cancelled and never resumed"
+                world.save_commit(commit)
+    return len(gone)
+
+
+def _prune_logs(store: Store) -> Iterator[tuple[str, int]]:
+    """By the files here and not by the rows just deleted, so every host ends up clean, whoever pruned."""
+    with store.read() as world:
+        logs = store.logs(world)
+    for run_ids in filter(None, logs.shelves()):
+        with store.read() as world:
+            sql = "SELECT id FROM runs WHERE id BETWEEN ? AND ?"
+            kept = {run_id for (run_id,) in store.db.query(sql, (min(run_ids), max(run_ids)))}
+        gone = [run_id for run_id in run_ids if run_id not in kept and run_id <= world.last_ids.run]
+        for run_id in gone:
+            logs.remove(run_id)
+        yield "logs", len(gone)
