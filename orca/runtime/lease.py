@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import time
+from math import inf
+from typing import NamedTuple
 
 from orca.engine import runs
 from orca.errors import UsageError
@@ -11,9 +13,30 @@ from orca.runtime.survivors import stop_survivors
 from orca.state import Owner, Run, World
 from orca.store import Store
 
+# An owner may be late only because the store was locked or away. So its lease must be seen expired
+# this many times, a pause apart, which shows that it has had time to reach a store that works.
+_LOOKS = 5
+_LONGEST_PAUSE = 0.5
+_LONGEST_GRACE = 5.0
+
 
 class LeaseLostError(Exception):
     """Another runtime took this one for dead, and has its runs."""
+
+
+class _Moment(NamedTuple):
+    monotonic: float
+    wall: float
+
+    @property
+    def age(self) -> float:
+        """The monotonic clock stands still while a machine sleeps, and the other can be set back."""
+        return max(time.monotonic() - self.monotonic, time.time() - self.wall)
+
+
+class _Doubt(NamedTuple):
+    looks: int
+    next_look: float  # on the monotonic clock
 
 
 class Lease:
@@ -22,6 +45,7 @@ class Lease:
         self._presence = store.presence(world)
         self.owner = Owner(os.urandom(8).hex(), os.uname().nodename, os.getpid(), 0)
         self.scratch = self._presence.scratch(self.owner.id)
+        self.pause = min(_LONGEST_PAUSE, seconds / 8)  # also the longest wait before trying the store again
         try:
             self._lock = self._presence.arrive(self.owner.id)
             self.steps_fd = os.open(self._presence.steps_file(self.owner.id), os.O_CREAT | os.O_RDONLY, 0o644)
@@ -29,62 +53,99 @@ class Lease:
             raise UsageError(
                 f"can't write in {store.home(world)}: {error.strerror}; set ORCA_HOME to a folder for logs"
             ) from None
-        self._renewing_at: float | None = None
-        self._renewed_at: float | None = None  # these three are on the monotonic clock
-        self._lenient_until = 0.0
-        self._others: set[str] = set()
-        self._to_sweep = {owner for owner in self._presence.owners() if self._presence.died(owner)}
+        self._idle = True
+        self._renewing: _Moment | None = None
+        self._renewed: _Moment | None = None
+        self._others: dict[str, float] = {}  # when each is next worth a look, on the monotonic clock
+        self._doubts: dict[str, _Doubt] = {}
+        self._gone: set[str] = set()  # owners without a lease that may have left steps or files here
+        self._swept: set[str] = set()
 
     @property
     def renew_in(self) -> float:
-        return 0 if self._renewed_at is None else self._renewed_at + self._seconds / 3 - time.monotonic()
+        return 0 if self._renewed is None else self._seconds / 3 - self._renewed.age
+
+    @property
+    def due_in(self) -> float:
+        """How soon `renew` is wanted, for this lease or for another's."""
+        return min(self.renew_in, min(self._others.values(), default=inf) - time.monotonic())
 
     @property
     def is_safe(self) -> bool:
         """Whether no other runtime can yet have taken this one for dead."""
-        return self._renewed_at is not None and time.monotonic() < self._renewed_at + self._seconds
+        return self._renewed is not None and self._renewed.age < self._seconds
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether some owner's lease has run out, and it isn't yet taken for dead."""
+        return bool(self._doubts)
 
     def neighbour_died(self) -> bool:
         return any(map(self._presence.died, self._others))
 
     def renew(self, world: World, now: float) -> list[Run]:
         """In a transaction: keeps the lease. Settles and returns the runs of owners that are gone."""
-        self._renewing_at = None
-        if self._renewed_at is not None and self.owner.id not in world.owners:
+        if self._renewed is not None and self.owner.id not in world.owners:
             raise LeaseLostError
-        if self._renewed_at is not None and time.monotonic() > self._renewed_at + self._seconds / 2:
-            # What delayed us, such as a store out of reach, probably delayed the others too.
-            self._lenient_until = time.monotonic() + self._seconds / 2
-        others = [owner for owner in world.owners.values() if owner.id != self.owner.id]
-        if self.renew_in <= 0 or others:
-            self._check(world, others)
-        known = world.owners.keys() - {self.owner.id}
-        self._to_sweep |= (self._others | {owner.id for owner in others}) - known
-        self._others = known
+        dropped = self._drop_the_dead(world)
+        # Whoever dropped an owner may not have stopped its steps yet, or may have died before it could.
+        unleased = self._presence.owners() - world.owners.keys() - {self.owner.id}
+        self._swept &= unleased
+        self._gone |= dropped | set(filter(self._has_left_something, unleased))
+        self._renewing = None
+        if self.renew_in <= 0 or self._gone:  # a sweep begins with a whole lease ahead
+            self._renewing = _Moment(time.monotonic(), time.time())
+            self.owner.expires = self._store.db.real_time() + self._seconds
+            world.save_owner(self.owner)
         orphans = [run for run in world.running.values() if run.owner not in world.owners]
         for run in orphans:
             runs.lose_attempt(world, run, now)
         return orphans
 
-    def _check(self, world: World, others: list[Owner]) -> None:
-        asked_at, real_now = time.monotonic(), self._store.db.real_time()
-        if self.renew_in <= 0:
-            self._renewing_at, self.owner.expires = asked_at, real_now + self._seconds
-            world.save_owner(self.owner)
+    def _has_left_something(self, owner: str) -> bool:
+        return owner not in self._swept and (self._presence.died(owner) or not self._presence.is_idle(owner))
+
+    def _drop_the_dead(self, world: World) -> set[str]:
+        others = [owner for owner in world.owners.values() if owner.id != self.owner.id]
+        real_now, asked_at = self._store.db.real_time() if others else 0, time.monotonic()
+        earlier, self._doubts, self._others = self._doubts, {}, {}
+        dropped = set()
         for other in others:
-            expired = other.expires < real_now and asked_at >= self._lenient_until
-            if expired or self._presence.died(other.id):
+            expired = other.expires < real_now
+            doubt = earlier.get(other.id, _Doubt(0, asked_at))
+            if expired and asked_at >= doubt.next_look:
+                doubt = _Doubt(doubt.looks + 1, asked_at + self.pause)
+            if self._presence.died(other.id) or (expired and doubt.looks >= _LOOKS):
                 world.drop_owner(other.id)
+                dropped.add(other.id)
+            elif expired:
+                self._doubts[other.id], self._others[other.id] = doubt, doubt.next_look
+            else:
+                self._others[other.id] = asked_at + other.expires - real_now
+        return dropped
 
     def committed(self, world: World) -> None:
         """Before any step starts: stops what the owners that are gone left running on this host."""
-        self._renewed_at = self._renewing_at or self._renewed_at
-        if gone := self._to_sweep - world.owners.keys():
-            for owner in gone & self._presence.owners():
-                stop_survivors(owner, self._presence.steps_file(owner), min(5, self._seconds / 4))
-                if self._presence.died(owner):
-                    self._presence.leave(owner)
-            self._to_sweep -= gone
+        self._renewed = self._renewing or self._renewed
+        if self._idle:
+            self._set_idle(False)
+        # One that a failed transaction dropped can still have its lease.
+        gone, self._gone = self._gone - world.owners.keys(), set()
+        if busy := {owner for owner in gone if not self._presence.is_idle(owner)}:
+            steps_files = {owner: self._presence.steps_file(owner) for owner in busy}
+            stop_survivors(steps_files, min(_LONGEST_GRACE, self._seconds / 4))
+        for owner in filter(self._presence.died, gone):
+            self._presence.leave(owner)
+        self._swept |= gone
+
+    def release(self, world: World) -> None:
+        """In a transaction, with no step going: gives the lease up."""
+        self._set_idle(True)
+        world.drop_owner(self.owner.id)
+
+    def _set_idle(self, idle: bool) -> None:
+        self._idle = idle
+        self._presence.set_idle(self.owner.id, idle)
 
     def close(self, released: bool) -> None:
         """Unless the store has `released` this owner, its files stay, to show that it died."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import signal
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,37 +17,52 @@ OWNER_VARIABLE = "ORCA_OWNER"
 _LOOK_SECONDS = 0.02
 
 
-def stop_survivors(owner: str, steps_file: Path, grace: float) -> None:
-    """Returns once none is left. Each gets SIGTERM, and SIGKILL after `grace`."""
+def stop_survivors(steps_files: Mapping[str, Path], grace: float) -> None:
+    """Given each owner's file, returns once no step of theirs is left: SIGTERM, and SIGKILL after `grace`."""
     kill_at = time.monotonic() + grace
     groups: set[int] = set()
     asked: set[int] = set()
-    while groups := _groups(owner, steps_file, groups):
-        # One stuck in the kernel can't be killed, but will never run its own code again either.
-        if (overdue := time.monotonic() - kill_at) > grace:
+    killed: set[int] = set()
+    while groups := _groups(steps_files, groups):
+        overdue = time.monotonic() - kill_at
+        # One stuck in the kernel outlives SIGKILL, but will never run its own code again.
+        if overdue > grace and groups <= killed:
             return
-        for group in groups if overdue > 0 else groups - asked:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, signal.SIGKILL if overdue > 0 else signal.SIGTERM)
+        _signal(groups - asked, signal.SIGTERM)
         asked |= groups
+        if overdue > 0:
+            _signal(groups, signal.SIGKILL)
+            killed |= groups
         time.sleep(_LOOK_SECONDS)
 
 
-def _groups(owner: str, steps_file: Path, known: set[int]) -> set[int]:
-    """The process groups with a live member that is a step of `owner`, or is in a group `known` to be one."""
+def _signal(groups: set[int], number: int) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+
+
+def _groups(steps_files: Mapping[str, Path], known: set[int]) -> set[int]:
+    """The process groups with a live member that is such a step, or is in a group `known` to be one."""
     import psutil
 
-    marker, found = steps_file.resolve(), set()
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            process, group = psutil.Process(pid), os.getpgid(pid)
-            if group in found or group == os.getpgrp() or process.status() == psutil.STATUS_ZOMBIE:
-                continue
-            if group in known or process.environ().get(OWNER_VARIABLE) == owner:
-                found.add(group)
-                continue
-            held = {Path(file.path) for file in process.open_files() if owner in file.path}
-            # A stopped owner has the file open too, but beside its lock.
-            if marker in held and marker.with_suffix(".lock") not in held:
-                found.add(group)
+    locks = {str(file.resolve()): str(file.resolve().with_suffix(".lock")) for file in steps_files.values()}
+    found: set[int] = set()
+    seen: set[int] = set()
+    # Listed twice, for the child of a process that forked and ended while we looked at the others.
+    for _ in range(2):
+        for pid in set(psutil.pids()) - seen:
+            seen.add(pid)
+            with suppress(psutil.Error, OSError):
+                process, group = psutil.Process(pid), os.getpgid(pid)
+                # Group 0 is one outside this container, but to killpg it means our own.
+                if group in found or group in (0, os.getpgrp()) or process.status() == psutil.STATUS_ZOMBIE:
+                    continue
+                if group in known or process.environ().get(OWNER_VARIABLE) in steps_files:
+                    found.add(group)
+                    continue
+                held = {file.path for file in process.open_files()}
+                # A stopped owner has the file open too, but beside its lock.
+                if any(locks[file] not in held for file in held & locks.keys()):
+                    found.add(group)
     return found
