@@ -5,11 +5,10 @@ from hypothesis import settings
 from syrupy.extensions.amber import AmberSnapshotExtension
 
 from orca import open_store
-from tests.project_dir import ProjectDir
 from tests.postgres_server import PostgresServer
+from tests.project_dir import ProjectDir
 
 TESTS = Path(__file__).parent
-SLOW_FOLDERS = ("cli", "examples")  # on SQLite alone, unless marked
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,13 +25,18 @@ def snapshot(snapshot):
     return snapshot.use_extension(InSnapshotsFolder)
 
 
+def is_slow_whatever_the_store(path):
+    """Tests that start `orca` many times. Those of the commands that write are worth it on both stores."""
+    return path.parent.name in ("cli", "examples") and path.name != "test_acting.py"
+
+
 def pytest_generate_tests(metafunc):
     """A test that uses a store runs on each kind, unless `@pytest.mark.stores(...)` names some."""
     if "store_kind" not in metafunc.fixturenames:
         return
     if marker := metafunc.definition.get_closest_marker("stores"):
         kinds = marker.args
-    elif "snapshot" in metafunc.fixturenames or metafunc.definition.path.parent.name in SLOW_FOLDERS:
+    elif "snapshot" in metafunc.fixturenames or is_slow_whatever_the_store(metafunc.definition.path):
         kinds = ("sqlite",)
     else:
         kinds = ("sqlite", "postgres")
@@ -47,7 +51,13 @@ def store_kind():
 
 @pytest.fixture(scope="session")
 def postgres():
-    """Shared, so a test that stops a server makes its own."""
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture
+def own_postgres():
+    """A server that the test may stop or harm."""
     with PostgresServer() as server:
         yield server
 

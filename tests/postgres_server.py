@@ -79,11 +79,17 @@ class PostgresServer:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
-    def new_url(self):
-        """The URL of an empty schema."""
+    def new_url(self, tables_in=None):
+        """The URL of an empty schema. Its tables go in the new folder `tables_in`, if one is given."""
         schema = f"store_{next(self._schemas)}"
         self.sql(f"CREATE SCHEMA {schema}")
-        return f"{self.url}?options=-csearch_path%3D{schema}"
+        url = f"{self.url}?options=-csearch_path%3D{schema}"
+        if tables_in is None:
+            return url
+        tables_in.mkdir()
+        os.chown(tables_in, self._folder.stat().st_uid, -1)
+        self.sql(f"CREATE TABLESPACE {schema} LOCATION '{tables_in}'")
+        return f"{url}%20-cdefault_tablespace%3D{schema}"
 
     def start(self):
         self._run("pg_ctl", "start", "--wait", "--log=log")

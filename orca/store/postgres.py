@@ -216,7 +216,7 @@ class Postgres:
 
 def _refusal(message: str) -> str:
     """Why a connection failed. libpq gives only text for that, with no code."""
-    reason = re.sub(r".*(failed|FATAL): +", "", message.partition("\n")[0])
+    reason = re.sub(r".*(failed|is bad|FATAL): +", "", message.partition("\n")[0])
     if "password" in reason:
         return "refused the user or password: check them in the URL, PGPASSWORD or ~/.pgpass"
     if re.match(r"database .* does not exist", reason):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -41,9 +42,15 @@ class Sqlite:
     def _failure(self, error: Exception) -> StoreError:
         if isinstance(error, apsw.BusyError):
             return StoreError(f"the store {self.name} is locked by another process")
-        if isinstance(error, apsw.FullError):
+        if isinstance(error, apsw.FullError) or (isinstance(error, apsw.IOError) and self._has_no_room()):
             return StoreError(f"the store {self.name} can't be written: its disk is full")
         return StoreError(f"the store {self.name} can't be used: {error}")
+
+    def _has_no_room(self) -> bool:
+        """SQLite reports a full disk as a mere I/O error when it can't grow its shared-memory file."""
+        with suppress(OSError):
+            return not shutil.disk_usage(self.name).free
+        return False
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         try:
