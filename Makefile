@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock
+.PHONY: demo test simulate chaos lint lock
 
 # The demo keeps to its own store, whatever the environment names.
 demo: export ORCA_DATABASE_URL := sqlite:examples/weather/.orca/state.db
@@ -12,6 +12,18 @@ demo: .venv/core.installed
 
 test: .venv/dev.installed
 	$(BIN)/pytest -n auto
+
+# A few minutes. It needs a Postgres server's programs, and starts its own.
+chaos: .venv/dev.installed
+	$(BIN)/python -m tests.chaos.run --store sqlite
+	$(BIN)/python -m tests.chaos.run --store postgres
+
+# Each of these can be set in the environment; the seed is printed. SIMULATION_SHRINK=1 shortens a failure.
+simulate: export SIMULATION_EXAMPLES ?= 500
+simulate: export SIMULATION_MOVES ?= 80
+simulate: export SIMULATION_SEED ?= $(shell date +%s)
+simulate: .venv/dev.installed
+	$(BIN)/pytest -s --timeout 0 tests/simulation -k nothing_is_lost
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

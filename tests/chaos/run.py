@@ -1,0 +1,211 @@
+"""Kills, freezes and restarts things under a fill, then counts what was lost and doubled.
+
+    python -m tests.chaos.run --store postgres --kills 200 --seed 1
+
+The seed fixes the choices, but not what the processes are doing when each lands.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import psutil
+
+from orca import open_store
+from tests.chaos.tally import tally
+from tests.postgres_server import PostgresServer
+from tests.project_dir import PATIENCE, ProjectDir, wait_for
+
+LEASE_SECONDS = 2
+FREEZE_SECONDS = 2.5 * LEASE_SECONDS
+MEAN_GAP_SECONDS = 0.4
+KILLS_PER_FREEZE = 40  # and per restart of Postgres
+PARTITIONS_PER_KILL = 8  # so that the fill outlasts the kills
+
+CONFIG = """
+[defaults]
+partitions = "hourly"
+start = "{first}"
+end = "{last}"
+run = {run}
+retries = 1000
+retry_delay = "0"
+parallel = 2
+max_runs = 2
+keys_per_run = 3
+[datasets.landing]
+[pipelines]
+raw = {{ fills = "all", fill_max_runs = 3, writes = ["raw"] }}
+fast = {{ sensor = true, reads = ["raw", "landing"], writes = ["fast"] }}
+slow = {{ sensor = true, reads = ["raw", "landing"], writes = ["slow"] }}
+join = {{ sensor = true, reads = ["fast", "slow"] }}
+"""
+
+
+class Chaos:
+    def __init__(self, project, server, seed, kills, runtimes):
+        self.project, self.server, self.kills = project, server, kills
+        self.random = random.Random(seed)
+        hours = (datetime(2024, 1, 1) + timedelta(hours=n) for n in range(kills * PARTITIONS_PER_KILL))
+        self.keys = [f"{hour:%Y-%m-%dT%H}" for hour in hours]
+        self.runtimes = [None] * runtimes
+        self.spawned = []
+        self.frozen = {}  # when each is to be continued
+        self.outside = []  # the key and time of each outside commit
+        self.committing = None
+        self.figures = Counter(partitions=len(self.keys))
+
+    def run(self):
+        """Returns what was lost, what was doubled, and other figures."""
+        began = time.monotonic()
+        self._register()
+        self._storm()
+        self.figures["partitions left after the last kill"] = len(set(self.keys) - self._read_store()[0])
+        self._drain()
+        events = self.project.lines("events")
+        lost, doubled, figures = tally(events, self.keys, self.outside, *self._read_store())
+        output = "".join(runtime.output for runtime in self.spawned)
+        assert "Traceback" not in output, output[output.index("Traceback") :][:4000]
+        figures |= {
+            "outside commits": len(self.outside),
+            "leases lost": output.count("goes on afresh"),
+            "seconds": round(time.monotonic() - began),
+        }
+        return lost, doubled, dict(self.figures) | figures
+
+    def _register(self):
+        run = json.dumps([sys.executable, "-IS", str(Path(__file__).with_name("step.py"))])
+        self.project.write(CONFIG.format(first=self.keys[0], last=self.keys[-1], run=run))
+        (self.project.path / "locks").mkdir()
+        del self.project.env["ORCA_NOW"]
+        self.project.env["ORCA_LEASE_SECONDS"] = str(LEASE_SECONDS)
+        self.project.orca("register")
+
+    def _is_committed(self):
+        """Whether the last outside commit was accepted. One that failed is made again."""
+        if self.committing and self.committing.poll():
+            self._commit()
+        return not self.committing or self.committing.poll() == 0
+
+    def _commit(self):
+        key, snapshot = self.outside[-1][0], f"outside-{len(self.outside)}"
+        self.committing = self.project.spawn("commit", "landing", key, "--snapshot", snapshot)
+
+    def _storm(self):
+        for number in range(self.kills):
+            if number % KILLS_PER_FREEZE == 2:
+                victim = wait_for(self._busy_runtime, "a runtime to freeze")
+                victim.send_signal(signal.SIGSTOP)
+                self.frozen[victim] = time.monotonic() + FREEZE_SECONDS
+                self.figures["freezes"] += 1
+            if self.server and number % KILLS_PER_FREEZE == min(self.kills, KILLS_PER_FREEZE) * 3 // 4:
+                self.server.restart("fast" if self.figures["restarts of Postgres"] % 2 else "immediate")
+                self.figures["restarts of Postgres"] += 1
+            if self._is_committed() and self.random.random() < 0.5:
+                self.outside.append((self.random.choice(self.keys), time.time()))
+                self._commit()
+            time.sleep(self.random.uniform(0, 2 * MEAN_GAP_SECONDS))
+            kill, name = self.random.choice([(self._kill_runtime, "runtimes"), (self._kill_step, "steps")])
+            wait_for(kill, f"{name} to kill")
+            self.figures[f"SIGKILLs of {name}"] += 1
+        wait_for(lambda: self._tend() and self._is_committed() and not self.frozen)
+
+    def _tend(self):
+        """Does a supervisor's work, and returns the runtimes that aren't frozen."""
+        for runtime, until in list(self.frozen.items()):
+            if time.monotonic() > until:
+                runtime.send_signal(signal.SIGCONT)
+                del self.frozen[runtime]
+        for place, runtime in enumerate(self.runtimes):
+            if runtime is None or runtime.poll() is not None:
+                self.runtimes[place] = self.project.spawn("run")
+                self.spawned.append(self.runtimes[place])
+        return [runtime for runtime in self.runtimes if runtime not in self.frozen]
+
+    def _busy_runtime(self):
+        busy = [runtime for runtime in self._tend() if psutil.Process(runtime.pid).children()]
+        return self.random.choice(busy) if busy else None
+
+    def _kill_runtime(self):
+        # Mostly one with steps, or nearly every kill would land on one that is still starting.
+        victim = self.random.choice(self._tend()) if self.random.random() < 0.1 else self._busy_runtime()
+        if victim:
+            victim.kill()
+            victim.wait()
+        return victim
+
+    def _kill_step(self):
+        with suppress(psutil.NoSuchProcess, IndexError):
+            if runtime := self._busy_runtime():
+                step = self.random.choice(psutil.Process(runtime.pid).children())
+                if step.status() != psutil.STATUS_ZOMBIE:
+                    step.kill()
+                    return True
+        return False
+
+    def _drain(self):
+        """Only a run that five deaths failed gets a person's help."""
+        self.project.write("", "calm")
+        self.figures["runs resumed after five deaths"] = 0
+        while True:
+            self.project.spawn("run", "--until-idle").wait(10 * PATIENCE)
+            if not (failed := self.project.runs("--status", "failed")):
+                break
+            for run in failed:
+                assert "died 5 times" in run["error"], run
+                self.project.orca("resume", run["id"])
+                self.figures["runs resumed after five deaths"] += 1
+        for runtime in self.runtimes:
+            runtime.stop()
+
+    def _read_store(self):
+        with open_store(self.project.env["ORCA_DATABASE_URL"]) as store, store.read() as world:
+            raw = world.states["raw"]
+            return set(world.labels(raw.pipeline.partitions, raw.done)), [
+                *store.db.query("SELECT run, step, key FROM steps WHERE error = ''"),
+                *store.db.query("SELECT run, dataset, source FROM commits WHERE run IS NOT NULL"),
+                *store.db.query("SELECT dataset, snapshot FROM commits"),
+            ]
+
+
+def run_chaos(folder, store, seed, kills, runtimes=3):
+    with ExitStack() as stack:
+        server = stack.enter_context(PostgresServer()) if store == "postgres" else None
+        url = server.new_url() if server else f"sqlite:{folder / 'state.db'}"
+        project = stack.enter_context(closing(ProjectDir(folder / "project", url)))
+        return Chaos(project, server, seed, kills, runtimes).run()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--store", choices=["sqlite", "postgres"], default="sqlite")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--runtimes", type=int, default=3)
+    options = parser.parse_args()
+    if options.kills < 1 or options.runtimes < 2:
+        parser.error("it takes at least 1 kill and 2 runtimes")
+    folder = Path(tempfile.mkdtemp(prefix="orca-chaos-"))
+    print(f"{options.store}, seed {options.seed}, in {folder} (kept if it fails)", flush=True)
+    lost, doubled, figures = run_chaos(folder, **vars(options))
+    for name, figure in figures.items():
+        print(f"{figure:8,} {name}")
+    for verdict, faults in (("lost", lost), ("doubled", doubled)):
+        for name, found in faults.items():
+            print(f"{len(found):8,} {verdict}: {name}", *found[:5])
+    if any(lost.values()) or any(doubled.values()):
+        sys.exit(1)
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()
