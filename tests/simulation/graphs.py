@@ -1,0 +1,173 @@
+"""Random projects, and edits to them. A project is plain values here, and orca gets it as TOML."""
+
+from dataclasses import dataclass, field, replace
+
+import tomlkit
+from hypothesis import strategies as st
+
+from tests.simulation.periods import DAY, HOUR, WHOLE, key_at, keys_between, last_ended, span
+
+BEGINNING = span("2024-03-30T22")[0] + 1800  # a day, a week and a month all end soon after
+OUTSIDE = "raw"
+RANGES = {
+    "daily": ("2024-03-26", None),
+    "monthly": ("2024-02", None),
+    "weekly": ("2024-W11", None),
+    None: (None, None),
+    "hourly": ("2024-03-30T19", "2024-03-31T02"),
+}
+SHAPES = [("mapped",), ("mapped", "mapped"), ("mapped", "gather"), ("gather",), ("gather", "mapped")]
+
+# Keys of orca.toml that an edit may change freely. A new one needs a line here, and a rule in `checks`.
+SETTINGS = {
+    "max_runs": st.integers(1, 2),
+    "fill_max_runs": st.integers(1, 3),
+    "keys_per_run": st.sampled_from([None, 2, 3]),
+    "parallel": st.integers(1, 2),
+    "priority": st.integers(0, 1),
+    "retries": st.integers(0, 2),
+    "retry_delay": st.sampled_from([60, HOUR]),
+    "sensor_wait": st.sampled_from([HOUR, 0, 600]),
+    "fill_order": st.sampled_from(["oldest", "newest"]),
+    "fill_lag": st.sampled_from([0, 2 * HOUR]),
+    "fill_window": st.sampled_from([(0, 24), (0, 24), (22, 2), (3, 9)]),
+    "catchup": st.sampled_from(["all", "latest"]),
+}
+kinds = st.sampled_from(["daily", "daily", *RANGES])
+fire_hours = st.sampled_from([(), (), (0,), (6, 23)])
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A pipeline. Its first step reads, and one of its steps writes the dataset of its own name."""
+
+    name: str
+    kind: str | None
+    reads: tuple[str, ...]
+    wants: str  # "fill", "sensor" or "nothing"
+    fire_hours: tuple[int, ...]
+    shape: tuple[str, ...]
+    writer: int
+    settings: dict = field(hash=False)
+    version: int = 1
+    retired: bool = False
+
+    @property
+    def fills(self):
+        return self.wants == "fill" and self.kind is not None
+
+    @property
+    def senses(self):
+        return self.wants == "sensor" and not self.retired
+
+    @property
+    def data_version(self):
+        return self.kind, self.version
+
+    @property
+    def deciding_step(self):
+        """The step whose success makes a partition done."""
+        return max((n for n, kind in enumerate(self.shape) if kind == "mapped"), default=len(self.shape) - 1)
+
+    def keys_over(self, begin, end, now):
+        """Its partitions that overlap a stretch of time and have begun."""
+        if not self.kind:
+            return [WHOLE]
+        first, last = RANGES[self.kind]
+        stop = min(span(key_at(self.kind, now))[1], span(last)[1] if last else end)
+        return keys_between(self.kind, max(begin, span(first)[0]), min(end, stop))
+
+    def keys_for(self, key, now):
+        """Its partitions that overlap a key of any kind."""
+        if key == WHOLE:
+            return [] if self.kind else [WHOLE]
+        return self.keys_over(*span(key), now)
+
+    def fired_keys(self, time):
+        return self.keys_for(last_ended(self.kind, time), time)
+
+    def fill_range(self, now):
+        return self.keys_over(0, span(last_ended(self.kind, now - self.settings["fill_lag"]))[1], now)
+
+    def fires_between(self, after, until):
+        hours = range(int(after // HOUR + 1) * HOUR, int(until) + 1, HOUR)
+        return [time for time in hours if time % DAY // HOUR in self.fire_hours]
+
+    def table(self):
+        steps = [{"name": f"s{n}", "kind": kind, "run": "true"} for n, kind in enumerate(self.shape)]
+        steps[0] |= {"reads": list(self.reads), "version": self.version}
+        steps[self.writer]["writes"] = [self.name]
+        table = self.settings | {
+            "partitions": self.kind,
+            "start": RANGES[self.kind][0],
+            "end": RANGES[self.kind][1],
+            "fills": "all" if self.fills else None,
+            "sensor": self.senses,
+            "schedule": f"0 {','.join(map(str, self.fire_hours))} * * *" if self.fire_hours else None,
+            "fill_window": "{}..{}".format(*self.settings["fill_window"]),
+            **{key: f"{self.settings[key]}s" for key in ("retry_delay", "sensor_wait", "fill_lag")},
+            "steps": steps,
+        }
+        return {key: value for key, value in table.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Graph:
+    specs: dict  # by name; each reads only those before it
+    host_max_runs: int
+
+    def edited(self, name, change):
+        spec = self.specs[name]
+        settings = spec.settings | {key: value for key, value in change.items() if key in SETTINGS}
+        others = {key: value for key, value in change.items() if key not in SETTINGS}
+        return replace(self, specs=self.specs | {name: replace(spec, settings=settings, **others)})
+
+    def levels_from(self, dataset):
+        """The longest distance from a dataset of each pipeline downstream of it."""
+        levels = {dataset: -1}
+        for spec in self.specs.values():
+            if not spec.retired and (above := [levels[read] for read in spec.reads if read in levels]):
+                levels[spec.name] = max(above) + 1
+        return levels
+
+    def toml(self):
+        pipelines = {name: spec.table() for name, spec in self.specs.items() if not spec.retired}
+        return tomlkit.dumps(
+            {"runtime": {"max_runs": self.host_max_runs}, "datasets": {OUTSIDE: {}}, "pipelines": pipelines}
+        )
+
+
+@st.composite
+def graphs(draw):
+    specs = {}
+    for name in "abcde"[: draw(st.integers(2, 5))]:
+        shape = draw(st.sampled_from(SHAPES))
+        reads = st.lists(st.sampled_from([*reversed(specs), OUTSIDE]), min_size=1, max_size=2, unique=True)
+        specs[name] = Spec(
+            name,
+            draw(kinds),
+            tuple(draw(reads)),
+            draw(st.sampled_from(["sensor", "sensor", "fill", "nothing"] if specs else ["fill", "sensor"])),
+            draw(fire_hours),
+            shape,
+            draw(st.integers(0, len(shape) - 1)),
+            draw(st.fixed_dictionaries(SETTINGS)),
+        )
+    return Graph(specs, draw(st.sampled_from([4, 2, 1])))
+
+
+edits = st.one_of(
+    st.fixed_dictionaries({"version": st.integers(1, 2)}),
+    st.fixed_dictionaries(SETTINGS),
+    st.fixed_dictionaries({"fire_hours": fire_hours}),
+    st.fixed_dictionaries({"retired": st.booleans()}),
+    st.fixed_dictionaries({"kind": kinds}),
+)
+
+
+@st.composite
+def key_lists(draw):
+    """A few neighbouring keys of one kind, as a person or a step would name them."""
+    kind = draw(st.sampled_from(["daily", "daily", "hourly", "weekly", "monthly"]))
+    begin = BEGINNING + draw(st.integers(-4, 2)) * (HOUR if kind == "hourly" else DAY)
+    return keys_between(kind, begin, begin + 2 * DAY + 1)[: draw(st.integers(1, 3))]

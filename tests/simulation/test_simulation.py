@@ -1,0 +1,103 @@
+"""Random histories lose nothing and double nothing.
+
+The run is short and always the same unless SIMULATION_EXAMPLES, SIMULATION_MOVES (in each example) and
+SIMULATION_SEED say otherwise, as `make simulate` does.
+"""
+
+import os
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from orca import open_store
+from orca.state import Fact
+from orca.store import schema
+from tests.simulation.moves import Simulation
+
+EXAMPLES = int(os.environ.get("SIMULATION_EXAMPLES", 15))
+MOVES = int(os.environ.get("SIMULATION_MOVES", 40))
+SEED = int(os.environ.get("SIMULATION_SEED", 0))
+TABLES = sorted(
+    set(re.findall(r"CREATE TABLE (\w+)", "".join(m.read_text() for m in schema.MIGRATIONS))) - {"head"}
+)
+
+
+def empty(url):
+    with open_store(url) as store, store.db.transaction(write=True):
+        for table in TABLES:
+            store.db.query(f"DELETE FROM {table}")
+        store.db.query("UPDATE head SET (last_run, last_commit, last_rebuild) = (0, 0, 0)")
+
+
+def simulate(url, root, examples, moves, seed_number):
+    """Returns counts of what happened. A failure is shrunk only if SIMULATION_SHRINK is set: that is slow."""
+    tally = Counter()
+
+    @seed(seed_number)
+    def machine():
+        empty(url)
+        return Simulation(url, root, tally)
+
+    phases = [Phase.generate, *([Phase.shrink] if os.environ.get("SIMULATION_SHRINK") else [])]
+    run_state_machine_as_test(
+        machine,
+        settings=settings(
+            max_examples=examples,
+            stateful_step_count=moves,
+            phases=phases,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
+    return tally
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORCA_HOME", str(tmp_path / "home"))
+
+
+def test_nothing_is_lost_or_doubled(store_url, tmp_path):
+    print(f"\nseed {SEED}")
+    tally = simulate(store_url, tmp_path, EXAMPLES, MOVES, SEED)
+    print(", ".join(f"{number:,} {what}" for what, number in sorted(tally.items())))
+    for what in ("fill runs", "sensor runs", "schedule runs", "rebuild runs", "leases lost"):
+        assert tally[what], f"the simulation had no {what}"
+
+
+def untaken_though_done(state, wanted):
+    return wanted - state.runs.live_keys - state.keys(Fact.TRIED) - state.keys(Fact.SKIPPED)
+
+
+def pending_unless_live(world, state, keys, now):
+    world.save_pending(state, dict.fromkeys(keys - state.pending.keys - state.runs.live_keys, now))
+
+
+def due_at_any_level(rebuild):
+    return [entry for entry in rebuild.plan.values() if entry.run is None]
+
+
+def mine_whoever_owns_it(executor, world):
+    return list(world.running.values())
+
+
+BROKEN_RULES = {
+    "a fill forgets what is done": ("orca.policy.fills.untaken", untaken_though_done, "doubled: a fill"),
+    "a live key isn't sensed": ("orca.engine.snapshots.add_pending", pending_unless_live, "lost: .*snapshot"),
+    "levels don't wait": ("orca.engine.rebuilds.due_entries", due_at_any_level, "order: "),
+    "no max_runs": ("orca.policy.starts.max_runs_hold", lambda state: None, "limit: .*over max_runs"),
+    "no alarms": ("orca.engine.scheduler.Scheduler._set_alarm", lambda *_: None, "wake-up: "),
+    "no fencing": ("orca.runtime.executor.Executor.mine", mine_whoever_owns_it, "doubled: "),
+}
+
+
+@pytest.mark.stores("sqlite")
+@pytest.mark.parametrize("rule", BROKEN_RULES)
+def test_a_broken_rule_is_caught(rule, store_url, tmp_path, monkeypatch):
+    target, broken, message = BROKEN_RULES[rule]
+    monkeypatch.setattr(target, broken)
+    with pytest.raises(AssertionError, match=f"^{message}"):
+        simulate(store_url, tmp_path, examples=200, moves=25, seed_number=0)
