@@ -8,6 +8,7 @@ from orca.engine.snapshots import add_pending
 from orca.partitions import KeySet, convert
 from orca.policy.fires import fire_after
 from orca.policy.ranges import existing
+from orca.policy.steps import passed
 from orca.project import Pipeline, Project
 from orca.state import Fact, PipelineState, Status, Trigger, World
 from orca.state.records import RANK
@@ -62,6 +63,9 @@ def _redefine(world: World, state: PipelineState, new: Pipeline, now: float) -> 
     if old.partitions is not new.partitions:
         _leave_rebuilds(world, state, now)
         for run in list(state.runs.by_id.values()):
+            if run.status is Status.RUNNING:
+                run.owed = run.keys - passed(run, old.steps)  # sensors are owed what it has finished so far
+                world.note(state, Fact.UNFINISHED, run.owed)
             if run.is_live:
                 runs.withdraw(world, run, f"its pipeline's partitions became {new.partitions}", now)
             else:

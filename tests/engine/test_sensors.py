@@ -1,5 +1,7 @@
-from orca.engine.results import Report
+from orca.engine.results import Report, Result, record_result
 from orca.operations import datasets, pipelines, runs
+from orca.partitions import EMPTY
+from orca.policy.steps import next_tasks
 from tests.sim import Sim, failing, toml
 
 
@@ -150,3 +152,16 @@ def test_a_step_may_name_other_partitions_than_its_own(store):
     sim.finish(sim.tick()[0].id, reports=[Report("a", "s9", "2024-03-01..2024-03-02")])
     sim.settle()
     assert sim.runs("b") == ["b sensor succeeded 2024-03-01..2024-03-02"]
+
+
+def test_keys_finished_before_a_change_of_kind_withdraws_their_run_are_sensed(store):
+    sim = Sim(store, toml("a") + sensor("b", "a"))
+    runs.start(store, "a", "2024-03-01..2024-03-02", sim.now)
+    sim.tick()
+    with store.write() as world:
+        run, pipeline = world.running[1], world.project.pipelines["a"]
+        (task,) = next_tasks(pipeline, run, EMPTY)
+        record_result(world, pipeline, run, Result(task, sim.now, sim.now), sim.now)
+    sim.register(toml("a", partitions="monthly") + sensor("b", "a"))
+    sim.settle()
+    assert sim.runs("b") == ["b sensor succeeded 2024-03-01"]
