@@ -121,3 +121,17 @@ def test_a_clock_set_back_repeats_no_fire(store):
     sim.at("2024-03-16T01:00:00Z")
     sim.settle()
     assert len(sim.runs()) == 1
+
+
+def test_a_fire_outlives_the_withdrawal_of_the_run_it_shared(store):
+    config = toml("a", schedule="@daily") + toml("other")
+    sim = Sim(store, config)
+    runs.start(store, "a", "2024-03-01", sim.now)
+    sim.tick()
+    runs.start(store, "a", "2024-03-15", sim.now)
+    sim.at("2024-03-16T00:00:00Z")
+    sim.tick()
+    sim.register(toml("other"))
+    sim.register(config)
+    sim.settle()
+    assert sim.runs("a")[1:] == ["a manual cancelled 2024-03-15", "a schedule succeeded 2024-03-15"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from orca.state.records import RANK, Trigger
 from orca.store import history
 from tests.simulation import checks
 from tests.simulation.periods import WHOLE, key_at, span
@@ -41,6 +42,7 @@ class SeenRun:
     trigger: str
     rebuild: int | None
     status: str = "queued"
+    answers_fire: bool = False  # a fire queued it, or shares it
     attempts: int = 0
     owner: str | None = None
     spec: object = field(default=None, repr=False)  # as it was when the latest attempt began
@@ -235,6 +237,7 @@ class Oracle:
     def _follow(self, row, now):
         run = self.runs[row.id]
         before, run.status, run.owner = run.status, row.status.value, row.owner
+        run.answers_fire = row.rank == RANK[Trigger.SCHEDULE]
         if run.status == before:
             return
         delay = self.graph.specs[run.pipeline].settings["retry_delay"]
@@ -252,7 +255,7 @@ class Oracle:
                 for write in self.unannounced.pop((name, key), ()):
                     self._announce(name, write.keys, write.order, now, self.rebuilds.get(run.rebuild, {}))
             elif withdrawn:
-                self.fires_unspent[name, key] += run.trigger == "schedule"
+                self.fires_unspent[name, key] += run.answers_fire
             elif run.trigger == "fill" and run.status != "succeeded":
                 self.tried[name, key].add((run.spec or self.graph.specs[name]).data_version)
         run.finished = set()

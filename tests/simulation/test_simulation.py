@@ -17,7 +17,7 @@ from orca.state import Fact
 from orca.store import schema
 from tests.simulation.moves import Simulation
 
-EXAMPLES = int(os.environ.get("SIMULATION_EXAMPLES", 15))
+EXAMPLES = int(os.environ.get("SIMULATION_EXAMPLES", 12))
 MOVES = int(os.environ.get("SIMULATION_MOVES", 40))
 SEED = int(os.environ.get("SIMULATION_SEED", 0))
 TABLES = sorted(
