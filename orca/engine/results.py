@@ -92,6 +92,8 @@ def _commit(world: World, state: PipelineState, run: Run, result: Result, now: f
         # "No change" is believed only if no earlier attempt can have changed the data unannounced.
         if not reports and (not said or keys & state.keys(Fact.UNFINISHED)):
             reports = [Report(dataset)]
+        elif reports and all(r.partitions for r in reports) and _has_unseen(world, state, dataset, keys):
+            reports.append(Report(dataset))
         for report in reports:
             commit_id = snapshots.new_commit_id(world)
             snapshot = report.snapshot or f"{MADE_UP_ID}{commit_id}"
@@ -108,6 +110,15 @@ def _commit(world: World, state: PipelineState, run: Run, result: Result, now: f
                 keys,
             )
             snapshots.record(world, commit, now)
+
+
+def _has_unseen(world: World, state: PipelineState, dataset: str, keys: KeySet) -> bool:
+    """Whether a failed run's commit of `keys` waits to be replaced, which one of other keys doesn't do."""
+    return any(
+        commit.dataset == dataset and commit.named is None and commit.source & keys
+        for failed in state.runs.failed_over(keys)
+        for commit in world.unseen.get(failed.id, {}).values()
+    )
 
 
 def make_done(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:

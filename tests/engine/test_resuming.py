@@ -119,3 +119,10 @@ def test_a_commit_of_all_reaches_each_sensor_s_whole_range(store):
     datasets.commit(store, "raw", "@all", None, sim.now)
     sim.settle()
     assert sim.runs() == ["a sensor succeeded 2024-03-11..2024-03-14"]
+
+
+def test_what_a_failed_run_wrote_is_sensed_though_the_next_run_names_other_keys(store):
+    sim = Sim(store, toml("a", steps=TWO_STEPS) + READER)
+    run_now(sim, "2024-03-01", fail=failing("y"))
+    run_now(sim, "2024-03-01", reports=[Report("a", partitions="2024-03-05")])
+    assert sim.runs("b") == ["b sensor succeeded 2024-03-01,2024-03-05"]
