@@ -81,8 +81,9 @@ def results_are_fenced(oracle, recorded, step_rows, snapshots):
     found = Counter(row[:3] for row in step_rows)
     assert not expected - found, f"lost: the results of {expected - found}"
     assert not found - expected, f"doubled: a replaced attempt recorded {found - expected}"
-    writes = sum(process.step == oracle.runs[process.run].spec.writer for process in recorded)
-    assert len(snapshots) <= writes, f"doubled: {writes} writes made the snapshots {snapshots}"
+    # Each has a snapshot for what it reports, and may have one for its own keys.
+    most = sum(1 + len(p.reports) for p in recorded if p.step == oracle.runs[p.run].spec.writer)
+    assert len(snapshots) <= most, f"doubled: there are the snapshots {snapshots}, and at most {most} are due"
 
 
 def fire_was_due(oracle, fire):
