@@ -68,6 +68,7 @@ def attempt_may_start(oracle, row, owners, now):
 def process_may_begin(oracle, process, others):
     run = oracle.runs[process.run]
     assert (run.owner, run.attempts) == (process.owner, process.attempt), f"doubled: {run} isn't its owner's"
+    assert process.pipeline == run.pipeline, f"lost: {run} runs a step of {process.pipeline}, not its own"
     siblings = [other for other in others if (other.run, other.attempt) == (process.run, process.attempt)]
     assert len(siblings) < run.spec.settings["parallel"], f"limit: {run} is over parallel"
     for other in others:
