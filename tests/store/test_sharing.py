@@ -22,12 +22,6 @@ from tests.sim import Sim, toml
 RECORD = "echo $ORCA_PIPELINE $ORCA_TRIGGER $ORCA_PARTITION >> ran"
 
 
-@pytest.fixture
-def project(tmp_path, store_url):
-    with closing(ProjectDir(tmp_path / "project", store_url)) as project:
-        yield project
-
-
 def days(first, count):
     return [str(date.fromisoformat(first) + timedelta(n)) for n in range(count)]
 
