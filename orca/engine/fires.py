@@ -31,7 +31,7 @@ def _fire(world: World, state: PipelineState, keys: KeySet, now: float) -> Run |
     if holder is None and not keys & reserved_keys(world, state.name):
         return runs.queue(world, state, keys, Trigger.SCHEDULE, now)
     if holder and not holder.attempts and not keys & holder.begun and holder.rebuild is None:
-        holder.rank = RANK[Trigger.SCHEDULE]
+        holder.rank, holder.fired = RANK[Trigger.SCHEDULE], holder.fired | keys
         world.save_run(holder)
         return holder
     world.note(state, Fact.REFIRE, keys)

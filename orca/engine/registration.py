@@ -10,8 +10,7 @@ from orca.policy.fires import fire_after
 from orca.policy.ranges import existing
 from orca.policy.steps import passed
 from orca.project import Pipeline, Project
-from orca.state import Fact, PipelineState, Status, Trigger, World
-from orca.state.records import RANK
+from orca.state import Fact, PipelineState, Status, World
 
 
 def register(world: World, project: Project, now: float, paused: bool = False) -> None:
@@ -72,7 +71,7 @@ def _redefine(world: World, state: PipelineState, new: Pipeline, now: float) -> 
                 runs.cancel(world, run, now)
     elif not new.fills_all:
         for run in list(state.runs.fills.values()):
-            if not run.attempts and run.rank == RANK[Trigger.FILL]:
+            if not run.attempts and not run.fired:
                 runs.withdraw(world, run, "fills were turned off", now)
 
     def carried(keys: KeySet) -> KeySet:

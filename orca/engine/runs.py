@@ -171,8 +171,7 @@ def withdraw(world: World, run: Run, why: str, now: float) -> None:
     state = world.states[run.pipeline]
     if run.trigger is Trigger.SENSOR:
         add_pending(world, state, run.owed, now)
-    elif run.rank == RANK[Trigger.SCHEDULE]:  # a fire queued it, or shares it
-        world.note(state, Fact.REFIRE, run.owed)
+    world.note(state, Fact.REFIRE, run.owed if run.trigger is Trigger.SCHEDULE else run.owed & run.fired)
     show_finished(world, run, run.keys - run.owed, now)
     run.error = f"withdrawn: {why}"
     set_status(world, run, Status.CANCELLED, now)

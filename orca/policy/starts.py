@@ -10,8 +10,7 @@ from orca.policy.budget import affordable
 from orca.policy.fills import pause_hold, slots_taken, window_hold
 from orca.policy.reason import Reason, count
 from orca.project import Pipeline
-from orca.state import Owner, PipelineState, Run, Status, Trigger, World
-from orca.state.records import RANK
+from orca.state import Owner, PipelineState, Run, Status, World
 
 MAX_RETRY_DELAY = 86400
 MAX_DEATHS = 5
@@ -52,7 +51,7 @@ def limit_hold(world: World, state: PipelineState, run: Run, now: float) -> Reas
     if not run.is_fill:
         return max_runs_hold(state)
     going = [other for other in state.runs.running.values() if other.is_fill]
-    if run.rank == RANK[Trigger.FILL]:  # one that stands in for a fire obeys no window or budget
+    if not run.fired:  # one that stands in for a fire obeys no window or budget
         if closed := window_hold(state.pipeline, now):
             return closed
         if isinstance(within_budget := affordable(world.project, state, going, now), Reason):

@@ -77,6 +77,11 @@ class Executor:
 
     def settle(self, world: World, now: float, draining: bool) -> list[Run]:
         """In a transaction: records results and ends the attempts that are over. Returns their runs."""
+        # A failed transaction leaves attempts that never were, and their run IDs are given out again.
+        ours = {(run.id, run.attempts) for run in self.mine(world)}
+        for key, attempt in list(self._attempts.items()):
+            if key not in ours and not attempt.flights:
+                self._attempts.pop(key).log.close()
         ended = []
         for run in self.mine(world):
             attempt = self._attempt_of(world, run)

@@ -67,6 +67,7 @@ class Run:
     failed_keys: KeySet = EMPTY  # in this attempt
     owed: KeySet = EMPTY  # keys that lacked a step when an attempt ended, and that nothing made good
     overtaken: KeySet = EMPTY  # keys with an input committed after they began
+    fired: KeySet = EMPTY  # keys for which it stands in for a fire
     outdated: KeySet = EMPTY  # keys that a later run left unfinished after this one had worked on them
 
     @property

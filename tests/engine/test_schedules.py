@@ -135,3 +135,17 @@ def test_a_fire_outlives_the_withdrawal_of_the_run_it_shared(store):
     sim.register(config)
     sim.settle()
     assert sim.runs("a")[1:] == ["a manual cancelled 2024-03-15", "a schedule succeeded 2024-03-15"]
+
+
+def test_withdrawing_a_run_that_a_fire_shares_owes_that_fire_alone(store):
+    config = toml("a", schedule="@daily", keys_per_run=5)
+    sim = Sim(store, "[runtime]\nmax_runs = 1\n" + config + toml("busy"))
+    runs.start(store, "busy", "2024-03-01", sim.now)
+    sim.tick()
+    runs.backfill(store, "a", "2024-03-11..2024-03-15", sim.now)
+    sim.at("2024-03-16T00:00:00Z")
+    sim.tick()
+    sim.register(toml("busy"))
+    sim.register(config + toml("busy"))
+    sim.settle()
+    assert sim.runs("a")[1:] == ["a schedule succeeded 2024-03-15"]

@@ -67,6 +67,7 @@ CREATE TABLE runs (
     failed_keys TEXT NOT NULL,
     owed TEXT NOT NULL,
     overtaken TEXT NOT NULL,
+    fired TEXT NOT NULL,
     outdated TEXT NOT NULL,
     is_open SMALLINT NOT NULL,
     revision BIGINT NOT NULL

@@ -9,7 +9,7 @@ CREATE TABLE head (
     last_commit BIGINT NOT NULL,
     last_rebuild BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('fbd110c2', 27, 2, 9, 7, 1);
+INSERT INTO head VALUES ('b9320e55', 27, 2, 9, 7, 1);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
@@ -77,19 +77,20 @@ CREATE TABLE runs (
     failed_keys TEXT NOT NULL,
     owed TEXT NOT NULL,
     overtaken TEXT NOT NULL,
+    fired TEXT NOT NULL,
     outdated TEXT NOT NULL,
     is_open SMALLINT NOT NULL,
     revision BIGINT NOT NULL
 );
-INSERT INTO runs VALUES (1, 'days', 'daily', '19791', 'fill', 5, 1710417600.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417600.0, 1710417600.0, 1710417601.0, NULL, NULL, 0, '', '{}', '', '', '', '', 0, 5);
-INSERT INTO runs VALUES (2, 'days', 'daily', '19792', 'fill', 5, 1710417601.0, NULL, 'failed', 1, 0, 0, 'daily', 1710417601.0, 1710417601.0, 1710417602.0, NULL, NULL, 0, 'main for 2024-03-10: exit 1', '{}', '19792', '19792', '', '', 1, 7);
-INSERT INTO runs VALUES (3, 'days', 'daily', '19793', 'fill', 5, 1710417602.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417602.0, 1710417602.0, 1710417603.0, NULL, NULL, 0, '', '{}', '', '', '', '', 0, 9);
-INSERT INTO runs VALUES (4, 'days', 'daily', '19794', 'fill', 5, 1710417603.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417603.0, 1710417603.0, 1710417604.0, NULL, NULL, 0, '', '{}', '', '', '', '', 0, 11);
-INSERT INTO runs VALUES (5, 'days', 'daily', '19795', 'fill', 5, 1710417604.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417604.0, 1710417604.0, 1710417605.0, NULL, NULL, 0, '', '{}', '', '', '', '', 0, 13);
-INSERT INTO runs VALUES (6, 'month', 'monthly', '650', 'sensor', 1, 1710417605.0, NULL, 'succeeded', 1, 0, 0, 'monthly main=2', 1710417605.0, 1710417605.0, 1710417606.0, NULL, NULL, 0, '', '{}', '', '', '', '', 0, 15);
-INSERT INTO runs VALUES (7, 'flaky', 'none', '0', 'manual', 3, 1710504000.0, NULL, 'retrying', 1, 1, 0, 'none', 1710504000.0, 1710504000.0, NULL, 1710590400.0, NULL, 0, 'main: exit 1', '{}', '0', '0', '', '', 1, 20);
-INSERT INTO runs VALUES (8, 'days', 'daily', '19796', 'schedule', 0, 1710504000.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 0, '', '{}', '', '', '', '', 0, 22);
-INSERT INTO runs VALUES (9, 'days', 'daily', '19793', 'rebuild', 2, 1710504000.0, 1, 'running', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, NULL, NULL, 'sim', 0, '', '{}', '', '19793', '', '', 1, 26);
+INSERT INTO runs VALUES (1, 'days', 'daily', '19791', 'fill', 5, 1710417600.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417600.0, 1710417600.0, 1710417601.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 5);
+INSERT INTO runs VALUES (2, 'days', 'daily', '19792', 'fill', 5, 1710417601.0, NULL, 'failed', 1, 0, 0, 'daily', 1710417601.0, 1710417601.0, 1710417602.0, NULL, NULL, 0, 'main for 2024-03-10: exit 1', '{}', '19792', '19792', '', '', '', 1, 7);
+INSERT INTO runs VALUES (3, 'days', 'daily', '19793', 'fill', 5, 1710417602.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417602.0, 1710417602.0, 1710417603.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 9);
+INSERT INTO runs VALUES (4, 'days', 'daily', '19794', 'fill', 5, 1710417603.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417603.0, 1710417603.0, 1710417604.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 11);
+INSERT INTO runs VALUES (5, 'days', 'daily', '19795', 'fill', 5, 1710417604.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417604.0, 1710417604.0, 1710417605.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 13);
+INSERT INTO runs VALUES (6, 'month', 'monthly', '650', 'sensor', 1, 1710417605.0, NULL, 'succeeded', 1, 0, 0, 'monthly main=2', 1710417605.0, 1710417605.0, 1710417606.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 15);
+INSERT INTO runs VALUES (7, 'flaky', 'none', '0', 'manual', 3, 1710504000.0, NULL, 'retrying', 1, 1, 0, 'none', 1710504000.0, 1710504000.0, NULL, 1710590400.0, NULL, 0, 'main: exit 1', '{}', '0', '0', '', '', '', 1, 20);
+INSERT INTO runs VALUES (8, 'days', 'daily', '19796', 'schedule', 0, 1710504000.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 22);
+INSERT INTO runs VALUES (9, 'days', 'daily', '19793', 'rebuild', 2, 1710504000.0, 1, 'running', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, NULL, NULL, 'sim', 0, '', '{}', '', '19793', '', '', '', 1, 26);
 CREATE INDEX runs_by_revision ON runs (revision);
 CREATE INDEX runs_by_pipeline ON runs (pipeline, id);
 CREATE INDEX runs_open ON runs (id) WHERE is_open = 1;
