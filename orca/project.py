@@ -155,6 +155,12 @@ class Dataset:
     delta: str | None = None
     description: str = ""
 
+    @property
+    def source(self) -> tuple[str, object] | None:
+        """What is polled. When it changes, polling starts afresh."""
+        given = {"sense": self.sense, "files": self.files, "iceberg": self.iceberg, "delta": self.delta}
+        return next(((kind, where) for kind, where in given.items() if where is not None), None)
+
 
 @dataclass(frozen=True)
 class RuntimeSettings:

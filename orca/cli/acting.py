@@ -36,8 +36,7 @@ def start(session: Session, pipeline: str, keys: str | None) -> None:
 
     with session.open() as store:
         queued = runs.start(store, pipeline, keys, session.now())
-        with store.read() as world:
-            left_out = _left_out(world, pipeline, queued.left_out)
+        left_out = _left_out(queued.world, pipeline, queued.left_out)
         _show_run(session, store, queued.runs[0], "Queued", {"left_out": left_out})
         _warn_if_held(store, [pipeline])
 
@@ -64,15 +63,14 @@ def backfill(session: Session, pipeline: str, keys: str, rerun: bool, stale: boo
         queued = runs.backfill(
             store, pipeline, keys, session.now(), rerun=rerun, stale=stale, dry_run=dry_run
         )
-        with store.read() as world:
-            report = {
-                "pipeline": pipeline,
-                **_keys(world, pipeline, queued.keys),
-                "dry_run": dry_run,
-                "run_count": queued.run_count,
-                "runs": [run.id for run in queued.runs],
-                "left_out": _left_out(world, pipeline, queued.left_out),
-            }
+        report = {
+            "pipeline": pipeline,
+            **_keys(queued.world, pipeline, queued.keys),
+            "dry_run": dry_run,
+            "run_count": queued.run_count,
+            "runs": [run.id for run in queued.runs],
+            "left_out": _left_out(queued.world, pipeline, queued.left_out),
+        }
         verb = "Would queue" if dry_run else "Queued"
         headline = f"{verb} {count(queued.run_count, 'run')} of {_subject(report)}."
         _show(session, report, headline if queued.keys else f"Nothing to queue for {pipeline}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orca.engine import runs
 from orca.engine.snapshots import add_pending
-from orca.policy.rebuilds import RebuildPlan, due_entries, reservations
+from orca.policy.rebuilds import RebuildPlan, covers, due_entries, reservations
 from orca.state import Rebuild, Status, Trigger, World
 
 
@@ -12,6 +12,9 @@ def add_rebuild(world: World, dataset: str, keys: str, plan: RebuildPlan, now: f
     world.last_ids.rebuild += 1
     rebuild = Rebuild(world.last_ids.rebuild, dataset, keys, now, plan.entries)
     world.save_rebuild(rebuild)
+    if (source := world.sources.get(dataset)) and source.notices:
+        source.notices = [notice for notice in source.notices if not covers(keys, notice.keys)]
+        world.save_source(source)
     return rebuild
 
 

@@ -9,8 +9,9 @@ from orca.partitions import KeySet, convert
 from orca.policy.fires import fire_after
 from orca.policy.ranges import existing
 from orca.policy.steps import passed
-from orca.project import Pipeline, Project
+from orca.project import Dataset, Pipeline, Project
 from orca.state import Fact, PipelineState, Status, World
+from orca.state.sources import SourceState
 
 
 def register(world: World, project: Project, now: float, paused: bool = False) -> None:
@@ -26,6 +27,10 @@ def register(world: World, project: Project, now: float, paused: bool = False) -
             _schedule_from(world, state, now)
         elif state.retired or state.pipeline != pipeline:
             _redefine(world, state, pipeline, now)
+    for name in list(world.sources):
+        before, after = (each.datasets.get(name, Dataset(name)) for each in (world.project, project))
+        if before.source != after.source:
+            world.save_source(SourceState(name))
     world.set_project(project)
     world.journal.registered = True
 

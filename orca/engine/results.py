@@ -31,6 +31,7 @@ class Result:
     error: str = ""
     stopped: bool = False  # orca ended it, so it neither succeeded nor failed
     reports: Sequence[Report] = ()
+    real_times: tuple[float, float] | None = None  # `started` and `ended`, whatever --now says
 
 
 def record_begun(world: World, run: Run, task: Task) -> None:
@@ -109,6 +110,8 @@ def _commit(world: World, state: PipelineState, run: Run, result: Result, now: f
                 run.kind,
                 keys,
             )
+            if (declared := world.project.datasets.get(dataset)) and declared.source:
+                commit.written = result.real_times
             snapshots.record(world, commit, now)
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, KeySet
-from orca.policy.sensing import overlapping, overtaken_keys, reached_keys
+from orca.partitions import EMPTY, WHOLE, KeySet, Kind, parse_keyed
+from orca.policy.rebuilds import ALL_KEYS, is_keyed
+from orca.policy.sensing import named_sets, overlapping, overtaken_keys, reached_keys
 from orca.state import Commit, Fact, PipelineState, Rebuild, Run, World
 from orca.state.records import MADE_UP_ID, Sensing
+from orca.state.sources import Found
 
 
 def new_commit_id(world: World) -> int:
@@ -20,14 +24,41 @@ def commit_outside(world: World, dataset: str, keys: str | None, snapshot: str |
     """Records a snapshot that something other than orca wrote. Sensors see it at once."""
     commit_id = new_commit_id(world)
     commit = Commit(commit_id, dataset, snapshot or f"{MADE_UP_ID}{commit_id}", now, keys)
+    _note_arrival(world, dataset, keys)
     record(world, commit, now)
     show(world, commit, None, now)
     return commit
 
 
+def adopt(world: World, dataset: str, existing: Iterable[Found]) -> None:
+    """Takes what a dataset holds when it is first polled as seen, with no run."""
+    for found in existing:
+        world.journal.adopted.append((dataset, found.snapshot, found.keys or ""))
+        _note_arrival(world, dataset, found.keys)
+
+
+def _number_keys(world: World, dataset: str, keys: str) -> None:
+    if keys != ALL_KEYS and is_keyed(world.project, dataset):
+        with suppress(UsageError):  # each sensor records why it can't use them
+            world.names.add(parse_keyed(keys))
+
+
+def _note_arrival(world: World, dataset: str, keys: str | None) -> None:
+    if keys is None:
+        arrived = {Kind.NONE: KeySet.one(WHOLE)}
+    else:
+        _number_keys(world, dataset, keys)
+        arrived = named_sets(world, keys)
+    for kind, each in arrived.items():
+        world.ledger.add(dataset, Fact.ARRIVED, kind.value, each)
+    world.touched.update(reader.name for reader in world.project.readers.get(dataset, ()))
+
+
 def record(world: World, commit: Commit, now: float) -> None:
     """Saves a commit, and marks what it overtakes: being later is a matter of order, not of clocks."""
     world.save_commit(commit)
+    if commit.run and commit.named:
+        _number_keys(world, commit.dataset, commit.named)
     for reader in world.project.readers.get(commit.dataset, ()):
         state, keys = world.states[reader.name], overtaken_keys(world, commit, reader, now)
         world.note(state, Fact.STALE, keys & state.done)

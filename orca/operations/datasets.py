@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from orca.engine import rebuilds, snapshots
 from orca.errors import UsageError
-from orca.partitions import parse_keys
-from orca.policy.rebuilds import ALL_KEYS, check_dataset, plan_rebuild
+from orca.partitions import parse_keyed, parse_keys
+from orca.policy.rebuilds import ALL_KEYS, check_dataset, is_keyed, plan_rebuild
 from orca.state import Rebuild
 from orca.state.records import check_snapshot_id
 from orca.store import Store, history
@@ -24,10 +24,10 @@ def commit(store: Store, dataset: str, keys: str | None, snapshot: str | None, n
     if snapshot is not None:
         check_snapshot_id(snapshot)
     keys = keys and keys.strip()
-    if keys is not None and keys != ALL_KEYS:
-        parse_keys(keys)
     with store.write() as world:
         check_dataset(world.project, dataset)
+        if keys is not None and keys != ALL_KEYS:
+            (parse_keyed if is_keyed(world.project, dataset) else parse_keys)(keys)
         if snapshot is not None and history.snapshot_keys(store.db, dataset, snapshot) is not None:
             return Committed(snapshot, False, [])
         recorded = snapshots.commit_outside(world, dataset, keys, snapshot, now)

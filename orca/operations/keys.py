@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 from orca.errors import UsageError
-from orca.partitions import WHOLE, KeySet, Kind, convert_all, parse_keys
+from orca.partitions import EMPTY, WHOLE, KeySet, Kind, convert_all, parse_keyed, parse_keys
 from orca.policy.ranges import coverage_range, existing
 from orca.policy.rebuilds import ALL_KEYS
-from orca.policy.starts import unsupported
-from orca.state import PipelineState, World
+from orca.sources.keys import run_keys_command
+from orca.state import Fact, PipelineState, World
+from orca.store import Store
 
 
-def resolve(world: World, state: PipelineState, text: str, now: float) -> tuple[KeySet, KeySet]:
+def list_keys(store: Store, pipeline: str, text: str | None) -> list[str] | None:
+    """For a keyed pipeline's @all, what its `keys` command prints. Call it outside a transaction."""
+    with store.read() as world:
+        definition, root = world.state_of(pipeline).pipeline, world.project.root
+    if definition.partitions is not Kind.KEYED or text is None or text.strip() != ALL_KEYS:
+        return None
+    return run_keys_command(definition, root)
+
+
+def resolve(
+    world: World, state: PipelineState, text: str, listed: list[str] | None, now: float
+) -> tuple[KeySet, KeySet]:
     """The keys meant, and those dropped because the pipeline has no such partition."""
     pipeline = state.pipeline
-    if pipeline.partitions is Kind.KEYED and (reason := unsupported(pipeline)):
-        raise UsageError(reason.text)
+    if pipeline.partitions is Kind.KEYED:
+        keys = world.names.add(parse_keyed(text) if listed is None else listed)
+        if listed is not None:
+            world.forget(state, Fact.LISTED, state.keys(Fact.LISTED) - keys)
+            world.note(state, Fact.LISTED, keys)
+        return keys, EMPTY
     if text.strip() != ALL_KEYS:
         named = convert_all(parse_keys(text), pipeline.grid)
     elif pipeline.partitions is Kind.NONE:

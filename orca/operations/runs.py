@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from orca.engine import runs
 from orca.errors import UsageError
-from orca.operations.keys import bounds, resolve
-from orca.partitions import EMPTY, KeySet
+from orca.operations.keys import bounds, list_keys, resolve
+from orca.partitions import EMPTY, KeySet, Kind
 from orca.policy.fires import fire_keys
 from orca.policy.rebuilds import reserved_keys
-from orca.state import Fact, Run, Status, Trigger
+from orca.state import Fact, Run, Status, Trigger, World
 from orca.store import Store, history
 
 # Queueing holds the store's lock, and this many take several seconds.
@@ -21,6 +22,7 @@ MAX_RUNS_AT_ONCE = 200_000
 class Queued:
     """What a request for keys came to."""
 
+    world: World  # as it then was, to name the keys by
     keys: KeySet
     runs: list[Run]  # none in a dry run
     run_count: int
@@ -29,10 +31,17 @@ class Queued:
 
 def start(store: Store, pipeline: str, keys: str | None, now: float) -> Queued:
     """Without `keys`, it runs the partition that a fire would."""
+    listed = list_keys(store, pipeline, keys)
     with store.write() as world:
         state = world.state_of(pipeline)
+        if state.pipeline.partitions is Kind.KEYED and (keys is None or listed == []):
+            raise UsageError(
+                f"{pipeline} is keyed: give the keys to run, or @all if its `keys` command prints any"
+            )
         chosen, outside = (
-            resolve(world, state, keys, now) if keys is not None else (fire_keys(state.pipeline, now), EMPTY)
+            resolve(world, state, keys, listed, now)
+            if keys is not None
+            else (fire_keys(state.pipeline, now), EMPTY)
         )
         if not chosen:
             raise UsageError(
@@ -40,7 +49,7 @@ def start(store: Store, pipeline: str, keys: str | None, now: float) -> Queued:
             )
         runs.refuse_taken(world, state, chosen)
         run = runs.queue(world, state, chosen, Trigger.MANUAL, now)
-        return Queued(chosen, [run], 1, {"outside": outside} if outside else {})
+        return Queued(world, chosen, [run], 1, {"outside": outside} if outside else {})
 
 
 def backfill(
@@ -54,9 +63,10 @@ def backfill(
     dry_run: bool = False,
 ) -> Queued:
     """Runs the keys that aren't live or done. `rerun` adds the done ones; `stale` takes only stale ones."""
-    with store.read() if dry_run else store.write() as world:
+    listed = list_keys(store, pipeline, keys)
+    with nullcontext(store.scratch()) if dry_run else store.write() as world:
         state = world.state_of(pipeline)
-        asked, outside = resolve(world, state, keys, now)
+        asked, outside = resolve(world, state, keys, listed, now)
         live = asked & (state.runs.live_keys | reserved_keys(world, pipeline))
         done = (asked - live) & state.done
         left_out = {"outside": outside, "live": live, "done": EMPTY if rerun else done}
@@ -72,7 +82,7 @@ def backfill(
             )
         parts = [] if dry_run else chosen.chunks(size)
         queued = [runs.queue(world, state, part, Trigger.BACKFILL, now) for part in parts]
-        return Queued(chosen, queued, run_count, {why: keys for why, keys in left_out.items() if keys})
+        return Queued(world, chosen, queued, run_count, {why: keys for why, keys in left_out.items() if keys})
 
 
 def resume(store: Store, run_id: int, now: float) -> Run:

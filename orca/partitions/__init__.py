@@ -1,7 +1,7 @@
 """Partitions and time: keys, sets of keys, mapping between kinds, schedules and durations."""
 
 from orca.partitions.grid import WHOLE, Grid
-from orca.partitions.keys import MAX_KEYS, Kind, check_keyed, key_kind, parse_keys
+from orca.partitions.keys import MAX_KEYS, Kind, check_keyed, key_kind, parse_keyed, parse_keys
 from orca.partitions.keyset import EMPTY, KeySet
 from orca.partitions.mapping import convert, convert_all
 from orca.partitions.schedule import Schedule, check_cron
@@ -26,6 +26,7 @@ __all__ = [
     "key_kind",
     "minute_text",
     "parse_duration",
+    "parse_keyed",
     "parse_keys",
     "parse_time",
     "time_text",

@@ -176,6 +176,13 @@ def _check_count(count: int) -> None:
         raise UsageError(f"that is more than {MAX_KEYS:,} keys; check the years, or give them in parts")
 
 
+def parse_keyed(text: str) -> list[str]:
+    """A keyed pipeline's keys from a list joined by commas. Spaces around a key aren't part of it."""
+    if text.count(",") >= MAX_KEYS:
+        raise UsageError(f"that is more than {MAX_KEYS:,} keys; give fewer at a time")
+    return [check_keyed(key.strip()) for key in text.split(",")]
+
+
 def check_keyed(key: str) -> str:
     """`key`, if it can be a keyed pipeline's key."""
     if not key.strip():

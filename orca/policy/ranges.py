@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orca.partitions import EMPTY, WHOLE, KeySet, Kind
+from orca.partitions import WHOLE, KeySet, Kind
 from orca.project import Pipeline
 from orca.state import Fact, PipelineState
 
@@ -14,16 +14,21 @@ def existing(pipeline: Pipeline, keys: KeySet, now: float) -> KeySet:
     return keys.within(pipeline.first, pipeline.stop).within(None, pipeline.grid.at(now) + 1)
 
 
+def _known(state: PipelineState) -> KeySet:
+    tried = state.keys(Fact.UNFINISHED) | state.keys(Fact.SKIPPED) | state.keys(Fact.LISTED)
+    return state.done | state.runs.live_keys | state.pending.keys | tried
+
+
 def coverage_range(state: PipelineState, now: float) -> KeySet:
     """The partitions that ought to be done by now: through the last that ended `fill_lag` ago."""
     pipeline = state.pipeline
     if pipeline.partitions is Kind.NONE:
         return KeySet.one(WHOLE)
     if not pipeline.grid.timed:
-        return EMPTY
+        return _known(state)
     first = pipeline.first
     if first is None:
-        known = state.done | state.runs.live_keys | state.pending.keys | state.keys(Fact.UNFINISHED)
+        known = _known(state)
         first = pipeline.grid.at(state.registered)
         first = min(first, known.first) if known else first
     stop = pipeline.grid.last_ended(now, pipeline.fill_lag) + 1

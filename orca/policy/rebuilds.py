@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, KeySet, Kind, convert, convert_all, parse_keys
+from orca.partitions import EMPTY, Grid, KeySet, Kind, convert, convert_all, parse_keys
 from orca.policy.ranges import coverage_range, existing
 from orca.policy.reason import count
 from orca.project import Pipeline, Project
@@ -33,6 +33,12 @@ def check_dataset(project: Project, dataset: str) -> None:
     raise UsageError(f"no pipeline reads or writes a dataset {dataset!r}: {fix}")
 
 
+def is_keyed(project: Project, dataset: str) -> bool:
+    """Whether any pipeline takes the dataset's keys as text, not as times."""
+    users = (*project.readers.get(dataset, ()), *project.writers.get(dataset, ()))
+    return any(pipeline.partitions is Kind.KEYED for pipeline in users)
+
+
 def dataset_zone(project: Project, dataset: str) -> str | None:
     """The zone that a dataset's days are in, if a pipeline writes it."""
     return next((writer.timezone for writer in project.writers.get(dataset, ())), None)
@@ -41,7 +47,13 @@ def dataset_zone(project: Project, dataset: str) -> str | None:
 def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool = False) -> RebuildPlan:
     project = world.project
     check_dataset(project, dataset)
-    given = None if keys.strip() == ALL_KEYS else parse_keys(keys)
+    try:
+        given = None if keys.strip() == ALL_KEYS else parse_keys(keys)
+    except UsageError as error:
+        keyed = (
+            f". A rebuild leaves keyed pipelines out: use `orca commit {dataset}` or `orca backfill --rerun`"
+        )
+        raise UsageError(f"{error}{keyed if is_keyed(project, dataset) else ''}") from None
     levels = world.graph.levels_from(dataset)
     if not levels:
         raise UsageError(f"nothing to rebuild: no pipeline reads {dataset}")
@@ -50,7 +62,9 @@ def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool 
     wide: dict[str, KeySet] = {}
     for name in levels:
         pipeline = project.pipelines[name]
-        if given is None:
+        if pipeline.partitions is Kind.KEYED:
+            mapped = EMPTY
+        elif given is None:
             mapped = coverage_range(world.states[name], now)
         else:
             lookback = max(back for read, back in pipeline.inputs.items() if read in rebuilt)
@@ -64,7 +78,9 @@ def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool 
         if chosen:
             entries[name] = RebuildEntry(name, level, kind, chosen)
         elif kind is Kind.KEYED:
-            notes.append(f"{name} is left out: it is keyed, and times don't map to its keys")
+            notes.append(
+                f"{name} is left out: it is keyed, and times don't map to its keys; use `orca backfill --rerun`"
+            )
         else:
             notes.append(f"{name} is left out: those keys are before its start, after its end or not begun")
         if more := wide[name] - chosen:
@@ -82,6 +98,14 @@ def _along_edges(project: Project, reader: Pipeline, planned: Mapping[str, KeySe
         for writer in project.writers.get(dataset, ()):
             keys |= convert(planned.get(writer.name, EMPTY), writer.grid, reader.grid).spread(lookback)
     return keys
+
+
+def covers(keys: str, others: str) -> bool:
+    """Whether one KEYS expression holds all of another."""
+    if ALL_KEYS in (keys, others):
+        return keys == ALL_KEYS
+    given = parse_keys(keys)
+    return all(each <= convert_all(given, Grid(kind)) for kind, each in parse_keys(others).items())
 
 
 def due_entries(rebuild: Rebuild) -> list[RebuildEntry]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, WHOLE, Grid, KeySet, Kind, convert, convert_all, parse_keys
+from orca.partitions import EMPTY, WHOLE, Grid, KeySet, Kind, convert, convert_all, parse_keyed, parse_keys
 from orca.policy.fires import fire_keys
 from orca.policy.ranges import coverage_range, existing
 from orca.policy.rebuilds import ALL_KEYS, dataset_zone, reserved_keys
@@ -15,6 +16,17 @@ from orca.state import Commit, Fact, PipelineState, World
 
 def names_keys(commit: Commit) -> bool:
     return commit.named is not None or commit.kind is not Kind.NONE
+
+
+def named_sets(world: World, keys: str) -> dict[Kind, KeySet]:
+    """By kind, what `keys` can mean: times, keys of keyed pipelines, both or neither."""
+    sets: dict[Kind, KeySet] = {}
+    with suppress(UsageError):
+        sets |= parse_keys(keys)
+    with suppress(UsageError):
+        if known := world.names.known(parse_keyed(keys)):
+            sets[Kind.KEYED] = known
+    return sets
 
 
 def reached_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> KeySet:
@@ -29,14 +41,18 @@ def reached_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> 
         return existing(reader, KeySet.one(reader.grid.at(now)), now)
     if commit.named == ALL_KEYS:
         return coverage_range(world.states[reader.name], now)
+    if reader.partitions is Kind.KEYED:
+        if commit.named is None and commit.kind.timed:
+            raise UsageError(f"its keys are {commit.kind}, and the pipeline is keyed")
+        return commit.source if commit.named is None else world.names.known(parse_keyed(commit.named))
     if commit.pipeline is None:
         zone = dataset_zone(world.project, commit.dataset)
     else:
         zone = world.states[commit.pipeline].pipeline.timezone
-    if commit.named is None:
+    if commit.named is None and commit.kind.timed:
         keys = convert(commit.source, Grid(commit.kind, zone or reader.timezone), reader.grid)
     else:
-        keys = convert_all(parse_keys(commit.named), reader.grid, zone)
+        keys = convert_all(parse_keys(world.keys_of(commit)), reader.grid, zone)
     return existing(reader, keys.spread(reader.inputs[commit.dataset]), now)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import chain, islice
 
-from orca.partitions import Kind, minute_text
+from orca.partitions import minute_text
 from orca.policy.budget import affordable
 from orca.policy.fills import pause_hold, slots_taken, window_hold
 from orca.policy.reason import Reason, count
@@ -20,8 +20,6 @@ def unsupported(pipeline: Pipeline) -> Reason | None:
     """What the pipeline asks for that this version accepts in orca.toml but can't run."""
     needs = {
         f'placement = "{pipeline.placement}"': not pipeline.is_local,
-        "keyed partitions": pipeline.partitions is Kind.KEYED,
-        "a `call` step": any(step.call for step in pipeline.steps),
         "wait_for_inputs": pipeline.wait_for_inputs,
         "sequential": pipeline.sequential,
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from orca.errors import UsageError
-from orca.partitions import check_keyed
+from orca.partitions import parse_keyed
 from orca.partitions.times import quoted
 from orca.state.records import check_snapshot_id
 
@@ -52,4 +52,4 @@ def _keys(text: str) -> str:
     """Whether they must be times depends on the pipeline that reads them, so any key passes here."""
     if text in ("", "-"):
         return ""
-    return ",".join(check_keyed(key.strip()) for key in text.split(","))
+    return ",".join(parse_keyed(text))

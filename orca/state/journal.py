@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from orca.partitions import KeySet
 from orca.state.records import Commit, Owner, Rebuild, Run, Sensing, StepRecord
+from orca.state.sources import SourceState
 
 
 @dataclass
@@ -22,6 +23,9 @@ class Journal:
     sensed: list[Sensing] = field(default_factory=list)
     fires: list[tuple[str, int, int | None]] = field(default_factory=list)
     rebuilds: dict[int, Rebuild] = field(default_factory=dict)
+    names: list[tuple[int, str]] = field(default_factory=list)
+    sources: dict[str, SourceState] = field(default_factory=dict)
+    adopted: list[tuple[str, str, str]] = field(default_factory=list)  # dataset, snapshot ID and keys
     owners: dict[str, Owner | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:

@@ -141,6 +141,9 @@ class Commit:
     source: KeySet = EMPTY  # the keys the step ran for
     seen: bool = False  # whether sensors have been shown it
     note: str = ""
+    written: tuple[float, float] | None = (
+        None  # when its step ran, on the real clock, if the dataset is polled
+    )
 
     @property
     def has_own_id(self) -> bool:

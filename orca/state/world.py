@@ -15,9 +15,11 @@ from orca.errors import UsageError
 from orca.partitions import Grid, KeySet, Kind
 from orca.project import Project
 from orca.state.journal import Journal
+from orca.state.key_names import KeyNames
 from orca.state.ledger import Fact, Ledger
 from orca.state.pipeline import PipelineState
 from orca.state.records import Commit, Owner, Rebuild, Run, Status
+from orca.state.sources import SourceState
 
 if TYPE_CHECKING:
     from orca.graph import Graph
@@ -43,6 +45,7 @@ class World:
     def __init__(self) -> None:
         self.journal = Journal()
         self.ledger = Ledger(self.journal)
+        self.names = KeyNames(self.journal)
         self.last_ids = LastIds()
         self.project = Project()
         self.states: dict[str, PipelineState] = {}  # retired pipelines too
@@ -50,6 +53,7 @@ class World:
         self.running: dict[int, Run] = {}
         self.unseen: dict[int, dict[int, Commit]] = {}  # by run, commits not yet shown to sensors
         self.rebuilds: dict[int, Rebuild] = {}  # the open ones
+        self.sources: dict[str, SourceState] = {}  # by dataset
         self.owners: dict[str, Owner] = {}
         self.touched: set[str] = set()  # pipelines whose facts changed since they were last weighed
         self._graph: Graph | None = None
@@ -78,10 +82,16 @@ class World:
 
     def labels(self, kind: Kind, keys: KeySet) -> list[str]:
         """Each key as users write it; none for a pipeline without partitions."""
+        if kind is Kind.KEYED:
+            return [self.names.names[key] for key in keys]
         return [] if kind is Kind.NONE else list(map(Grid(kind).key, keys))
 
     def describe(self, kind: Kind, keys: KeySet, most: int | None = 5) -> str:
-        """The keys as ranges."""
+        """The keys as ranges, or keyed ones as a list. Past `most` of either, the rest are counted."""
+        if kind is Kind.KEYED:
+            shown = keys if most is None else keys.head(most)
+            more = f" and {len(keys) - len(shown):,} more" if shown != keys else ""
+            return ",".join(self.labels(kind, shown)) + more
         return Grid(kind).describe(keys, most)
 
     def keys_of(self, commit: Commit) -> str:
@@ -129,6 +139,9 @@ class World:
             state.pending.apply(changes)
             self.journal.pending.update({(state.name, key): since for key, since in changes.items()})
             self.touched.add(state.name)
+
+    def save_source(self, source: SourceState) -> None:
+        self.sources[source.dataset] = self.journal.sources[source.dataset] = source
 
     def save_owner(self, owner: Owner) -> None:
         self.owners[owner.id] = self.journal.owners[owner.id] = owner

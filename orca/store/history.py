@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from orca.errors import UsageError
 from orca.partitions import KeySet
 from orca.state import Commit, PipelineState, Rebuild, Run, Status, StepRecord, World
@@ -9,6 +11,7 @@ from orca.store import rows
 from orca.store.database import Database, Row
 
 _LARGEST = 2**63 - 1
+_PARAMETERS = 500  # in one query
 
 
 def _newest(db: Database, table: rows.Table, limit: int, **equal: object) -> list[Row]:
@@ -90,3 +93,19 @@ def snapshot_keys(db: Database, dataset: str, snapshot: str) -> str | None:
         "SELECT partitions FROM snapshots WHERE dataset = ? AND snapshot = ?", (dataset, snapshot)
     )
     return found[0][0] if found else None
+
+
+def known_snapshots(db: Database, dataset: str, snapshots: Sequence[str]) -> set[str]:
+    known = set()
+    for at in range(0, len(snapshots), _PARAMETERS):
+        some = snapshots[at : at + _PARAMETERS]
+        sql = (
+            f"SELECT snapshot FROM snapshots WHERE dataset = ? AND snapshot IN ({', '.join('?' * len(some))})"
+        )
+        known |= {snapshot for (snapshot,) in db.query(sql, (dataset, *some))}
+    return known
+
+
+def commits_written_after(db: Database, dataset: str, real_time: float) -> list[Commit]:
+    found = db.query(f"{rows.COMMITS.select} WHERE dataset = ? AND written_until >= ?", (dataset, real_time))
+    return [rows.commit_from(row) for row in found]

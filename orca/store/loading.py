@@ -63,4 +63,10 @@ def _read(db: Database, world: World, since: int | None) -> None:
         world.file_commit(rows.commit_from(row))
     for row in select(rows.REBUILDS, "status IN ('running', 'failed')"):
         world.file_rebuild(rows.rebuild_from(row))
+    for row in select(rows.SOURCES):
+        world.sources[row[0]] = rows.source_from(row)
+    for _, name in db.query(
+        f"{rows.KEY_NAMES.select} WHERE key >= ? ORDER BY key", (len(world.names.names),)
+    ):
+        world.names.load(name)
     world.owners = {row[0]: Owner(*row) for row in db.query(rows.OWNERS.select)}

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 from orca.partitions import KeySet, Kind
 from orca.state import Commit, Rebuild, RebuildEntry, Run, Status, Trigger
+from orca.state.sources import Found, Held, Notice, SourceState
 from orca.store.database import Row
 
 BLOCK = 1024  # partitions in a row of the ledger
@@ -54,12 +55,17 @@ CLAIMS = Table("claims", "pipeline key", "run", "")
 STEPS = Table("steps", "run attempt step key", "gathers started ended error", "")
 FIRES = Table("fires", "pipeline at", "run", "")
 COMMITS = Table(
-    "commits", "id", "dataset snapshot created named pipeline run step kind", "source seen note revision"
+    "commits",
+    "id",
+    "dataset snapshot created named pipeline run step kind",
+    "source seen note written_from written_until revision",
 )
 SNAPSHOTS = Table("snapshots", "dataset snapshot", "partitions", "")
 SENSED = Table("sensed", "commit_id pipeline", "partitions after_run note", "")
 PENDING = Table("pending", "pipeline key", "", "since revision")
 REBUILDS = Table("rebuilds", "id", "dataset partitions created", "plan status ended revision")
+KEY_NAMES = Table("key_names", "key", "name", "")
+SOURCES = Table("sources", "dataset", "", "cursor error error_since notices held revision")
 OWNERS = Table("owners", "id", "host pid", "expires")
 
 
@@ -102,7 +108,7 @@ def commit_row(commit: Commit, revision: int) -> Row:
     return (
         *(commit.id, commit.dataset, commit.snapshot, commit.created, commit.named),
         *(commit.pipeline, commit.run, commit.step, commit.kind.value, commit.source.encode()),
-        *(int(commit.seen), commit.note, revision),
+        *(int(commit.seen), commit.note, *(commit.written or (None, None)), revision),
     )
 
 
@@ -111,7 +117,8 @@ def commit_from(row: Row) -> Commit:
     values.update(
         kind=Kind(values["kind"]), source=KeySet.decode(values["source"]), seen=bool(values["seen"])
     )
-    return Commit(**values)
+    written = values.pop("written_from"), values.pop("written_until")
+    return Commit(**values, written=None if written[0] is None else written)
 
 
 def rebuild_row(rebuild: Rebuild, revision: int) -> Row:
@@ -142,3 +149,20 @@ def rebuild_from(row: Row) -> Rebuild:
         for name, level, kind, keys, run, state, held in json.loads(plan)
     }
     return Rebuild(rebuild_id, dataset, partitions, created, entries, Status(status), ended)
+
+
+def source_row(source: SourceState, revision: int) -> Row:
+    notices, held = (json.dumps([astuple(each) for each in part]) for part in (source.notices, source.held))
+    return source.dataset, source.cursor, source.error, source.error_since, notices, held, revision
+
+
+def source_from(row: Row) -> SourceState:
+    dataset, cursor, error, error_since, notices, held, _ = row
+    return SourceState(
+        dataset,
+        cursor,
+        error,
+        error_since,
+        [Notice(*notice) for notice in json.loads(notices)],
+        [Held(Found(*found), tuple(runs)) for found, runs in json.loads(held)],
+    )

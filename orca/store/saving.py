@@ -40,6 +40,9 @@ def _statements(world: World, revision: int) -> Iterator[tuple[str, Sequence[Row
     commits = journal.commits.values()
     yield rows.COMMITS.upsert, [rows.commit_row(commit, revision) for commit in commits]
     yield rows.SNAPSHOTS.upsert, [(c.dataset, c.snapshot, world.keys_of(c)) for c in commits if c.has_own_id]
+    yield rows.SNAPSHOTS.upsert, journal.adopted
+    yield rows.SOURCES.upsert, [rows.source_row(source, revision) for source in journal.sources.values()]
+    yield rows.KEY_NAMES.insert, journal.names
     yield rows.SENSED.insert, journal.sensed
     yield rows.PENDING.upsert, [(*key, since, revision) for key, since in journal.pending.items()]
     yield rows.REBUILDS.upsert, [rows.rebuild_row(rebuild, revision) for rebuild in journal.rebuilds.values()]

@@ -117,8 +117,11 @@ CREATE TABLE commits (
     source TEXT NOT NULL,
     seen SMALLINT NOT NULL,
     note TEXT NOT NULL,
+    written_from DOUBLE PRECISION,
+    written_until DOUBLE PRECISION,
     revision BIGINT NOT NULL
 );
+CREATE INDEX commits_written ON commits (dataset, written_until) WHERE written_until IS NOT NULL;
 CREATE INDEX commits_by_dataset ON commits (dataset, id);
 CREATE INDEX commits_by_revision ON commits (revision);
 CREATE INDEX commits_unseen ON commits (id) WHERE seen = 0;
@@ -163,6 +166,23 @@ CREATE TABLE rebuilds (
     revision BIGINT NOT NULL
 );
 CREATE INDEX rebuilds_by_revision ON rebuilds (revision);
+
+-- The keys of keyed pipelines, numbered from 0 without gaps.
+CREATE TABLE key_names (
+    key BIGINT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+);
+
+CREATE TABLE sources (
+    dataset TEXT PRIMARY KEY,
+    cursor TEXT,
+    error TEXT NOT NULL,
+    error_since DOUBLE PRECISION,
+    notices TEXT NOT NULL,
+    held TEXT NOT NULL,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX sources_by_revision ON sources (revision);
 
 CREATE TABLE owners (
     id TEXT PRIMARY KEY,

@@ -9,7 +9,7 @@ CREATE TABLE head (
     last_commit BIGINT NOT NULL,
     last_rebuild BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('b9320e55', 27, 2, 9, 7, 1);
+INSERT INTO head VALUES ('2c20fbee', 27, 2, 9, 7, 1);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
@@ -51,6 +51,7 @@ INSERT INTO ledger VALUES ('days', 'unfinished', 'daily', 19, '10000000000000000
 INSERT INTO ledger VALUES ('flaky', 'unfinished', 'none', 0, '1', 20);
 INSERT INTO ledger VALUES ('month', 'done', 'monthly main=2', 0, '4000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000', 15);
 INSERT INTO ledger VALUES ('month', 'stale', 'monthly', 0, '4000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000', 22);
+INSERT INTO ledger VALUES ('raw', 'arrived', 'daily', 19, '800000000000000000000000000000000000000000000000000000000000000000000000000000000000', 24);
 CREATE INDEX ledger_by_revision ON ledger (revision);
 CREATE TABLE runs (
     id BIGINT PRIMARY KEY,
@@ -141,15 +142,18 @@ CREATE TABLE commits (
     source TEXT NOT NULL,
     seen SMALLINT NOT NULL,
     note TEXT NOT NULL,
+    written_from DOUBLE PRECISION,
+    written_until DOUBLE PRECISION,
     revision BIGINT NOT NULL
 );
-INSERT INTO commits VALUES (1, 'days', 'orca#1', 1710417601.0, NULL, 'days', 1, 'main', 'daily', '19791', 1, '', 5);
-INSERT INTO commits VALUES (2, 'days', 'orca#2', 1710417603.0, NULL, 'days', 3, 'main', 'daily', '19793', 1, '', 9);
-INSERT INTO commits VALUES (3, 'days', 'orca#3', 1710417604.0, NULL, 'days', 4, 'main', 'daily', '19794', 1, '', 11);
-INSERT INTO commits VALUES (4, 'days', 'orca#4', 1710417605.0, NULL, 'days', 5, 'main', 'daily', '19795', 1, '', 13);
-INSERT INTO commits VALUES (5, 'month', 'orca#5', 1710417606.0, NULL, 'month', 6, 'main', 'monthly', '650', 1, '', 15);
-INSERT INTO commits VALUES (6, 'days', 'orca#6', 1710504000.0, NULL, 'days', 8, 'main', 'daily', '19796', 1, '', 22);
-INSERT INTO commits VALUES (7, 'raw', 's1', 1710504000.0, '2024-03-09', NULL, NULL, NULL, 'none', '', 1, '', 24);
+INSERT INTO commits VALUES (1, 'days', 'orca#1', 1710417601.0, NULL, 'days', 1, 'main', 'daily', '19791', 1, '', NULL, NULL, 5);
+INSERT INTO commits VALUES (2, 'days', 'orca#2', 1710417603.0, NULL, 'days', 3, 'main', 'daily', '19793', 1, '', NULL, NULL, 9);
+INSERT INTO commits VALUES (3, 'days', 'orca#3', 1710417604.0, NULL, 'days', 4, 'main', 'daily', '19794', 1, '', NULL, NULL, 11);
+INSERT INTO commits VALUES (4, 'days', 'orca#4', 1710417605.0, NULL, 'days', 5, 'main', 'daily', '19795', 1, '', NULL, NULL, 13);
+INSERT INTO commits VALUES (5, 'month', 'orca#5', 1710417606.0, NULL, 'month', 6, 'main', 'monthly', '650', 1, '', NULL, NULL, 15);
+INSERT INTO commits VALUES (6, 'days', 'orca#6', 1710504000.0, NULL, 'days', 8, 'main', 'daily', '19796', 1, '', NULL, NULL, 22);
+INSERT INTO commits VALUES (7, 'raw', 's1', 1710504000.0, '2024-03-09', NULL, NULL, NULL, 'none', '', 1, '', NULL, NULL, 24);
+CREATE INDEX commits_written ON commits (dataset, written_until) WHERE written_until IS NOT NULL;
 CREATE INDEX commits_by_dataset ON commits (dataset, id);
 CREATE INDEX commits_by_revision ON commits (revision);
 CREATE INDEX commits_unseen ON commits (id) WHERE seen = 0;
@@ -195,6 +199,20 @@ CREATE TABLE rebuilds (
 );
 INSERT INTO rebuilds VALUES (1, 'raw', '2024-03-11', 1710504000.0, '[["days", 0, "daily", "19793", 9, "running", ""], ["month", 1, "monthly", "650", null, null, ""]]', 'running', NULL, 26);
 CREATE INDEX rebuilds_by_revision ON rebuilds (revision);
+CREATE TABLE key_names (
+    key BIGINT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+);
+CREATE TABLE sources (
+    dataset TEXT PRIMARY KEY,
+    cursor TEXT,
+    error TEXT NOT NULL,
+    error_since DOUBLE PRECISION,
+    notices TEXT NOT NULL,
+    held TEXT NOT NULL,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX sources_by_revision ON sources (revision);
 CREATE TABLE owners (
     id TEXT PRIMARY KEY,
     host TEXT NOT NULL,

@@ -1,0 +1,59 @@
+"""Whether a polled snapshot is orca's own work, which has a commit already and must not count twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from orca.errors import UsageError
+from orca.partitions import Grid, KeySet, Kind, convert, parse_keys
+from orca.policy.rebuilds import ALL_KEYS, dataset_zone
+from orca.policy.sensing import named_sets
+from orca.state import Commit, World
+from orca.state.sources import Found
+
+# Tables and file systems round their times down, so a write can seem to precede the step that made it.
+CLOCK_SLACK = 1.0
+
+
+def without_keys(world: World, dataset: str, found: Found, kind: Kind, keys: KeySet) -> Found | None:
+    """`found` less what overlaps `keys`; None if that is all of it, or if either side names no keys."""
+    if found.keys is None or found.keys == ALL_KEYS or kind is Kind.NONE:
+        return None
+    if kind is Kind.KEYED:
+        own, named = set(world.labels(kind, keys)), found.keys.split(",")
+        if own.isdisjoint(named):
+            return found
+        left = [name for name in named if name not in own]
+    else:
+        try:
+            parsed = parse_keys(found.keys)
+        except UsageError:
+            return found
+        zone = dataset_zone(world.project, dataset) or "UTC"
+        rest = {k: given - convert(keys, Grid(kind, zone), Grid(k, zone)) for k, given in parsed.items()}
+        if rest == parsed:
+            return found
+        left = [world.describe(k, given, None) for k, given in rest.items() if given]
+    return replace(found, keys=",".join(left)) if left else None
+
+
+def not_committed(world: World, dataset: str, found: Found, commits: Iterable[Commit]) -> Found | None:
+    """What is left of `found` after the `commits` of the steps that were running when it was written."""
+    left: Found | None = found
+    for commit in commits:
+        sets = {commit.kind: commit.source} if commit.named is None else named_sets(world, commit.named)
+        for kind, keys in sets.items():
+            left = left and without_keys(world, dataset, left, kind, keys)
+    return left
+
+
+def possible_writers(world: World, dataset: str, found: Found) -> tuple[int, ...]:
+    """The running runs that may have written `found`, and have yet to say so."""
+    writers = (world.states[writer.name] for writer in world.project.writers.get(dataset, ()))
+    return tuple(
+        run.id
+        for state in writers
+        for run in state.runs.running.values()
+        if without_keys(world, dataset, found, run.kind, run.keys) is not found
+    )

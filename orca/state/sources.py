@@ -1,0 +1,58 @@
+"""What polling an outside dataset finds, and what is remembered from one poll to the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True)
+class Found:
+    """A snapshot that changed the dataset's data."""
+
+    snapshot: str
+    keys: str | None = None  # as a KEYS expression, or a keyed pipeline's keys joined by commas
+    at: float | None = None  # when it was written, on the real clock
+    by_orca: bool = False  # its writer says that a step of this store wrote it
+
+    def joined(self, other: Found) -> Found:
+        return replace(self, keys=",".join(filter(None, (self.keys, other.keys))) or None)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A change that no snapshot tells of, such as a rollback. A rebuild of `keys` covers it."""
+
+    text: str
+    keys: str
+
+    def fix(self, dataset: str) -> str:
+        return f"`orca rebuild {dataset} {self.keys}` covers it"
+
+
+@dataclass(frozen=True)
+class Polled:
+    """With an `error`, nothing else counts. On a first poll, `found` is what the dataset already holds."""
+
+    cursor: str = ""  # whatever the source needs to find what comes after this poll
+    found: tuple[Found, ...] = ()  # oldest first
+    notices: tuple[Notice, ...] = ()
+    error: str = ""
+    again_in: float | None = None  # seconds, if the next poll should come early
+
+
+@dataclass(frozen=True)
+class Held:
+    """A snapshot that may be the work of runs that were going when it was found."""
+
+    found: Found
+    runs: tuple[int, ...]
+
+
+@dataclass
+class SourceState:
+    dataset: str
+    cursor: str | None = None  # None until a first good poll
+    error: str = ""
+    error_since: float | None = None
+    notices: list[Notice] = field(default_factory=list)
+    held: list[Held] = field(default_factory=list)
