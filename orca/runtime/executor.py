@@ -13,6 +13,7 @@ from orca.engine import runs
 from orca.engine.results import Result, record_begun, record_result
 from orca.errors import UsageError
 from orca.partitions import EMPTY, KeySet
+from orca.policy.rebuilds import is_keyed
 from orca.policy.steps import Task, next_tasks
 from orca.project import Pipeline
 from orca.runtime.launch import Launch, Launcher
@@ -151,6 +152,7 @@ class Executor:
                 attempt=run.attempts,
                 trigger=run.trigger.value,
                 keys=keys,
+                keyed=[dataset for dataset in task.step.writes if is_keyed(world.project, dataset)],
             )
         except UsageError as error:
             attempt.log.note(source, str(error))
@@ -163,6 +165,9 @@ class Executor:
     def take(self, ended: Exit[Flight]) -> None:
         flight = ended.tag
         result = Result(flight.task, flight.started, self._clock(), ended.error, ended.stopped)
+        if ended.error and (error := flight.launch.explain(ended.error)) != ended.error:
+            flight.attempt.log.note(flight.source, error)
+            result = replace(result, error=error)
         if not ended.error and not ended.stopped:
             try:
                 result = replace(result, reports=flight.launch.collect())

@@ -6,7 +6,8 @@ import itertools
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +17,13 @@ from orca.errors import UsageError
 from orca.partitions import Kind
 from orca.project import Pipeline, Secret, Step
 from orca.runtime.processes import Command
-from orca.runtime.step_output import read_output, read_small_file
+from orca.runtime.step_output import read_error, read_output, read_small_file
 
 # Linux starts no program that has a longer `NAME=value`.
 MAX_VARIABLE_BYTES = 128 * 1024 - 1
 
 _WITHHELD = ("ORCA_DATABASE_URL", "ORCA_UI_TOKEN")
+_RUNNER = str(Path(__file__).absolute().parents[1] / "step_runner.py")
 _PLACEHOLDERS = {
     "{partition}": "ORCA_PARTITION",
     "{start}": "ORCA_PARTITION_START",
@@ -36,17 +38,24 @@ class Launch:
 
     command: Command
     step: Step
-    keyed: bool
+    keyed: Collection[str]  # the datasets whose keys are any text
     output_file: str
+    error_file: str
     keys_file: str | None
 
     def collect(self) -> list[Report]:
         """What the step wrote to ORCA_OUTPUT. A mistake there is a UsageError."""
         return read_output(self.output_file, self.step, self.keyed)
 
+    def explain(self, error: str) -> str:
+        """Why the step failed: a Python step's exception, or else `error`, which tells how it ended."""
+        if self.step.call and error == "exit 1":
+            return read_error(self.error_file, self.command.secrets) or error
+        return error
+
     def clean(self) -> None:
         """Remove the scratch files, whatever the step made of them."""
-        for name in (self.output_file, self.keys_file):
+        for name in (self.output_file, self.error_file, self.keys_file):
             if name and os.path.lexists(name):
                 shutil.rmtree(name, ignore_errors=True)
                 with suppress(OSError):
@@ -78,10 +87,9 @@ class Launcher:
         attempt: int,
         trigger: str,
         keys: Sequence[str],
+        keyed: Collection[str] = (),
     ) -> Launch:
         """`keys` is a mapped step's one key, or all of a gather's; without partitions there are none."""
-        if step.run is None:
-            raise UsageError(f"step {step.name} uses `call`, which can't run yet; give it `run` instead")
         env = self._inherited | {"PWD": root}
         secrets = []
         for name, value in pipeline.env.items():
@@ -96,16 +104,21 @@ class Launcher:
         env.update(
             own,
             ORCA_PIPELINE=pipeline.name,
+            ORCA_KIND=pipeline.partitions.value,
             ORCA_STEP=step.name,
             ORCA_RUN=str(run_id),
             ORCA_ATTEMPT=str(attempt),
             ORCA_TRIGGER=trigger,
             ORCA_OUTPUT=f"{stem}.jsonl",
         )
-        argv = (*pipeline.shell, step.run) if isinstance(step.run, str) else _filled_in(step.run, own)
+        error_file = f"{stem}.error"
+        argv: tuple[str, ...]
+        if step.run is None:
+            argv = (sys.executable, "-P", "-u", _RUNNER, str(step.call), error_file)
+        else:
+            argv = (*pipeline.shell, step.run) if isinstance(step.run, str) else _filled_in(step.run, own)
         command = Command(argv, env, root, step.timeout, tuple(secrets))
-        keyed = pipeline.partitions is Kind.KEYED
-        return Launch(command, step, keyed, env["ORCA_OUTPUT"], own.get("ORCA_PARTITIONS_FILE"))
+        return Launch(command, step, keyed, env["ORCA_OUTPUT"], error_file, own.get("ORCA_PARTITIONS_FILE"))
 
     def _gather_variables(self, keys: Sequence[str], keys_file: str) -> dict[str, str]:
         try:

@@ -82,7 +82,9 @@ class Runtime:
         lease, released = Lease(self._store, world, self._lease_seconds), False
         try:
             with Processes[Flight](inherit=(lease.steps_fd,)) as processes:
-                launcher = Launcher(lease.scratch, {OWNER_VARIABLE: lease.owner.id})
+                launcher = Launcher(
+                    lease.scratch, {OWNER_VARIABLE: lease.owner.id, "ORCA_STORE_ID": self._store.id}
+                )
                 shift = _Shift(
                     lease, processes, Executor(self._store, lease.owner.id, processes, launcher, self._clock)
                 )

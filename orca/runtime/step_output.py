@@ -1,10 +1,11 @@
-"""What a step says of its snapshots, as JSON lines in the file that ORCA_OUTPUT names."""
+"""What a step leaves in files: JSON lines on its snapshots in ORCA_OUTPUT, and a Python step's error."""
 
 from __future__ import annotations
 
 import json
 import os
 import stat
+from collections.abc import Collection, Sequence
 
 from orca.engine.results import Report
 from orca.errors import UsageError
@@ -14,6 +15,7 @@ from orca.project import Step
 from orca.state.records import check_snapshot_id
 
 MAX_OUTPUT_BYTES = 4_000_000
+MAX_ERROR_CHARACTERS = 300
 
 _FIELDS = ("dataset", "snapshot", "partitions", "changed")
 
@@ -29,8 +31,21 @@ def read_small_file(path: str | os.PathLike[str], limit: int) -> bytes:
     return data
 
 
-def read_output(path: str | os.PathLike[str], step: Step, keyed: bool) -> list[Report]:
-    """The reports in `path`, in order; none if the step made no file."""
+def read_error(path: str, secrets: Sequence[bytes]) -> str:
+    """The exception that a Python step left in `path`, as one short line; empty if it left none."""
+    try:
+        data = read_small_file(path, MAX_OUTPUT_BYTES)
+    except (OSError, UsageError):
+        return ""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        data = data.replace(secret, b"***")
+    text = data.decode(errors="replace")
+    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return line if len(line) <= MAX_ERROR_CHARACTERS else f"{line[: MAX_ERROR_CHARACTERS - 3]}..."
+
+
+def read_output(path: str | os.PathLike[str], step: Step, keyed: Collection[str]) -> list[Report]:
+    """The reports in `path`, in order; none if the step made no file. `keyed` datasets take any keys."""
     try:
         data = read_small_file(path, MAX_OUTPUT_BYTES)
     except FileNotFoundError:
@@ -69,17 +84,18 @@ def _parse(text: str) -> dict[str, object]:
     return given
 
 
-def _report(given: dict[str, object], step: Step, keyed: bool) -> Report:
+def _report(given: dict[str, object], step: Step, keyed: Collection[str]) -> Report:
     for name in given:
         if name not in _FIELDS:
             raise UsageError(f"unknown field {quoted(name)}; {_suggestion(name, _FIELDS)}")
     changed = given.get("changed", True)
     if not isinstance(changed, bool):
         raise UsageError("`changed` must be true or false, without quotes")
+    dataset = _dataset(given.get("dataset"), step)
     return Report(
-        _dataset(given.get("dataset"), step),
+        dataset,
         _snapshot(given.get("snapshot")),
-        _partitions(given.get("partitions"), keyed),
+        _partitions(given.get("partitions"), dataset in keyed),
         changed,
     )
 
@@ -119,10 +135,8 @@ def _partitions(given: object, keyed: bool) -> str | None:
     keys = given.split(",") if isinstance(given, str) else given
     if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
         raise UsageError("`partitions` must be text or a list of keys, each in quotes")
-    text = ",".join(keys)
     if keyed:
-        for key in keys:
-            check_keyed(key)
-    else:
-        parse_keys(text)
+        return ",".join(check_keyed(key.strip()) for key in keys)
+    text = ",".join(keys)
+    parse_keys(text)
     return text

@@ -11,13 +11,13 @@ from orca.runtime.step_output import MAX_OUTPUT_BYTES, Report, read_output
 def read(tmp_path):
     def read(data, writes=("events",), keyed=False):
         (tmp_path / "out").write_bytes(data)
-        return read_output(tmp_path / "out", Step("main", writes=writes), keyed)
+        return read_output(tmp_path / "out", Step("main", writes=writes), writes if keyed else ())
 
     return read
 
 
 def test_no_file_is_no_reports(tmp_path):
-    assert read_output(tmp_path / "out", Step("main"), False) == []
+    assert read_output(tmp_path / "out", Step("main"), ()) == []
 
 
 def test_each_line_is_a_snapshot_however_the_file_was_saved(read):
@@ -82,4 +82,4 @@ def test_a_file_past_the_limit_is_refused(read):
 def test_only_a_regular_file_is_read(tmp_path, make):
     make(tmp_path / "out")
     with pytest.raises(UsageError, match="regular file"):
-        read_output(tmp_path / "out", Step("main"), False)
+        read_output(tmp_path / "out", Step("main"), ())

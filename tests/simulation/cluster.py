@@ -49,6 +49,9 @@ class Process:
     def collect(self):
         return self.reports
 
+    def explain(self, error):
+        return error
+
     def clean(self):
         pass
 
@@ -64,7 +67,7 @@ class Node:
     def owner(self):
         return self.shift.lease.owner
 
-    def prepare(self, root, pipeline, step, *, run_id, attempt, trigger, keys):
+    def prepare(self, root, pipeline, step, *, run_id, attempt, trigger, keys, keyed):
         number = pipeline.steps.index(step)
         return Process(self, self.owner.id, pipeline.name, number, run_id, attempt, keys or [WHOLE])
 

@@ -1,0 +1,162 @@
+"""What a Python step is given. Every such step imports this, so it loads next to nothing."""
+
+from __future__ import annotations
+
+import os
+from datetime import UTC, datetime, timedelta
+
+TYPE_CHECKING = False  # `typing` takes longer to import than all of this
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+__all__ = ["Context"]
+
+# The properties of a table's snapshot that orca reads back.
+PARTITIONS_PROPERTY = "orca.partitions"
+STORE_PROPERTY = "orca.store"
+
+
+class Context:
+    """One start of a step. In a test, build it with what the step reads: `Context(partition="2024-03-10")`.
+
+    A time key gives `start` and `end`, in `timezone`. With `keyed=True`, keys are only text.
+    """
+
+    def __init__(
+        self,
+        partition: str | None = None,
+        *,
+        partitions: Iterable[str] = (),
+        timezone: str = "UTC",
+        keyed: bool = False,
+        pipeline: str = "test",
+        step: str = "main",
+        run: int = 1,
+        attempt: int = 1,
+        trigger: str = "manual",
+        store_id: str = "test",
+    ) -> None:
+        self.pipeline = pipeline
+        self.step = step
+        self.run = run
+        self.attempt = attempt
+        self.trigger = trigger
+        self.store_id = store_id
+        self.partition = partition
+        self.partitions: list[str] = _listed(partitions) if partition is None else [partition]
+        self.start: datetime | None = None
+        self.end: datetime | None = None  # the first instant after the partition
+        self.reports: list[dict[str, object]] = []  # what `unchanged` and `snapshot` were told
+        self._keyed = keyed
+        self._output: str | None = None
+        if partition is not None and not keyed and (bounds := _bounds(partition)):
+            self.start, self.end = (_placed(bound, timezone) for bound in bounds)
+
+    @classmethod
+    def from_env(cls) -> Context:
+        """The context of the step that this process is, or that started it."""
+        env = os.environ
+        if "ORCA_RUN" not in env:
+            raise RuntimeError("orca didn't start this process; build a Context(partition=...) instead")
+        keys = []
+        if "ORCA_PARTITIONS_FILE" in env:
+            with open(env["ORCA_PARTITIONS_FILE"], encoding="utf-8") as file:  # noqa: PTH123
+                keys = file.read().splitlines()
+        context = cls(
+            env.get("ORCA_PARTITION"),
+            partitions=keys,
+            keyed=env.get("ORCA_KIND") == "keyed",
+            pipeline=env["ORCA_PIPELINE"],
+            step=env["ORCA_STEP"],
+            run=int(env["ORCA_RUN"]),
+            attempt=int(env["ORCA_ATTEMPT"]),
+            trigger=env["ORCA_TRIGGER"],
+            store_id=env.get("ORCA_STORE_ID", ""),
+        )
+        if "ORCA_PARTITION_START" in env:
+            context.start = datetime.fromisoformat(env["ORCA_PARTITION_START"])
+            context.end = datetime.fromisoformat(env["ORCA_PARTITION_END"])
+        context._output = env["ORCA_OUTPUT"]
+        return context
+
+    @property
+    def properties(self) -> dict[str, str]:
+        """For an Iceberg or Delta write, so that orca knows the snapshot as its own."""
+        keys = ",".join(self.partitions if self._keyed else _ranges(self.partitions))
+        return ({PARTITIONS_PROPERTY: keys} if keys else {}) | {
+            STORE_PROPERTY: self.store_id,
+            "orca.pipeline": self.pipeline,
+            "orca.run": str(self.run),
+        }
+
+    def unchanged(self, dataset: str | None = None) -> None:
+        """Says that the step changed nothing in `dataset`, so nothing downstream runs.
+
+        A step that writes one dataset needn't name it.
+        """
+        self._report(dataset=dataset, changed=False)
+
+    def snapshot(
+        self,
+        id: str | int | None = None,
+        dataset: str | None = None,
+        partitions: str | Iterable[str] | None = None,
+    ) -> None:
+        """Gives the ID of a snapshot that the step wrote, and its keys if they aren't the step's own."""
+        keys = None if partitions is None else _listed(partitions)
+        self._report(dataset=dataset, snapshot=id, partitions=keys)
+
+    def _report(self, **fields: object) -> None:
+        import json
+
+        report = {name: value for name, value in fields.items() if value is not None}
+        line = json.dumps(report)  # also in a test, which should fail where a run would
+        self.reports.append(report)
+        if self._output:
+            with open(self._output, "a", encoding="utf-8") as file:  # noqa: PTH123
+                file.write(f"{line}\n")
+
+    def __repr__(self) -> str:
+        keys = f"{len(self.partitions)} partitions" if self.partition is None else repr(self.partition)
+        return f"<Context of {self.pipeline}.{self.step}, run {self.run}, {keys}>"
+
+
+def _listed(keys: str | Iterable[str]) -> list[str]:
+    return keys.split(",") if isinstance(keys, str) else list(keys)
+
+
+def _bounds(key: str) -> tuple[datetime, datetime] | None:
+    """A time key's start and end: in UTC for an hour, otherwise on the calendar, with no zone."""
+    shape = "".join("0" if character in "0123456789" else character for character in key)
+    if shape == "0000-00":
+        start = datetime.fromisoformat(f"{key}-01")
+        return start, (start + timedelta(days=31)).replace(day=1)
+    hours = {"0000-00-00T00": 1, "0000-00-00": 24, "0000-W00": 7 * 24}.get(shape)
+    if hours is None:
+        return None
+    start = datetime.fromisoformat(key).replace(tzinfo=UTC if hours == 1 else None)
+    return start, start + timedelta(hours=hours)
+
+
+def _placed(bound: datetime, zone: str) -> datetime:
+    """At the zone's offset of that moment, as in a run, so that `end - start` is the time that passes."""
+    if zone == "UTC":
+        return bound.replace(tzinfo=UTC)
+    from zoneinfo import ZoneInfo
+
+    instant = bound.replace(tzinfo=bound.tzinfo or ZoneInfo(zone)).astimezone(UTC)
+    return datetime.fromisoformat(instant.astimezone(ZoneInfo(zone)).isoformat())
+
+
+def _ranges(keys: Sequence[str]) -> list[str]:
+    """Neighbouring time keys as `FIRST..LAST`."""
+    ranges: list[str] = []
+    first, reached = "", None
+    for key in keys:
+        start, end = _bounds(key) or (None, None)
+        if start is not None and start == reached and len(key) == len(first):
+            ranges[-1] = f"{first}..{key}"
+        else:
+            ranges.append(first := key)
+        reached = end
+    return ranges

@@ -1,0 +1,110 @@
+"""The process of a `call` step: `python -P -u step_runner.py MODULE:FUNCTION ERROR_FILE`.
+
+What this needs is imported before the project's folder joins the path, so no file there stands in for it.
+"""
+
+import json  # noqa: F401 - for the context's reports
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
+from types import AsyncGeneratorType, CoroutineType, GeneratorType, ModuleType
+
+_PROJECT_PACKAGE = "_orca_project"
+_MAX_ERROR_CHARACTERS = 200_000  # more than any secret, which is masked only if it is whole
+
+
+class _CallError(Exception):
+    """The `call` is at fault, not the code, so a traceback would tell nothing."""
+
+
+def _import(name: str, root: str) -> ModuleType:
+    top, prefix = name.partition(".")[0], ""
+    if (top in sys.stdlib_module_names or top == "orca") and PathFinder.find_spec(top, [root]):
+        # The name is taken, as `site` is, so the project's module gets a package to live in.
+        package = sys.modules[_PROJECT_PACKAGE] = ModuleType(_PROJECT_PACKAGE)
+        package.__spec__ = ModuleSpec(_PROJECT_PACKAGE, None, is_package=True)
+        package.__path__ = [root]
+        prefix = f"{_PROJECT_PACKAGE}."
+    try:
+        return import_module(prefix + name)
+    except ModuleNotFoundError as error:
+        if not f"{prefix}{name}.".startswith(f"{error.name}."):
+            raise
+        file = f"{name.replace('.', '/')}.py"
+        raise _CallError(f"no module {name}: put {file} in {root}, or install it beside orca") from None
+
+
+def _find(target: str, root: str) -> Callable[[object], object]:
+    module, _, name = target.partition(":")
+    found: object = _import(module, root)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise _CallError(f"module {module} has no function {name}; define it, or correct `call`")
+        found = getattr(found, part)
+    if not callable(found):
+        raise _CallError(f"{target} is of type {type(found).__name__}; `call` must name a function")
+    return found
+
+
+def _call(target: str, context: object) -> None:
+    root = os.getcwd()  # noqa: PTH109
+    sys.path.insert(0, root)
+    function = _find(target, root)
+    try:
+        result = function(context)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        raise _CallError(f"{target} must take one argument, the context: {error}") from None
+    if isinstance(result, CoroutineType):
+        path, sys.path = sys.path, [folder for folder in sys.path if folder != root]
+        import asyncio
+
+        sys.path = path
+        result = asyncio.run(result)
+    if isinstance(result, GeneratorType | AsyncGeneratorType):
+        raise _CallError(f"{target} is a generator, so its code didn't run; take out its `yield`")
+
+
+def _explain(error: BaseException) -> str:
+    """Prints the traceback from the step's first frame on, and returns the exception as it ends one."""
+    frames = error.__traceback__
+    while frames and (
+        frames.tb_frame.f_globals is globals()
+        or frames.tb_frame.f_globals.get("__name__", "").startswith(("importlib", "asyncio."))
+    ):
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames, file=sys.__stderr__)
+    lines = traceback.format_exception_only(error)
+    return "".join(line for line in lines if not line.startswith(" "))  # less a SyntaxError's excerpt
+
+
+def main() -> None:
+    _, target, error_file = sys.argv
+    sys.argv = [target]
+    # The orca that started the step, wherever that is installed.
+    sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))  # noqa: PTH120
+    import_module("orca")
+    del sys.path[0]
+    from orca.step import Context
+
+    try:
+        return _call(target, Context.from_env())
+    except _CallError as error:
+        reason = str(error)
+    except SystemExit as error:
+        if error.code is None or isinstance(error.code, int):
+            raise
+        reason = str(error.code)
+    except BaseException as error:
+        reason = _explain(error)
+    with open(error_file, "w", encoding="utf-8", errors="surrogateescape") as file:  # noqa: PTH123
+        file.write(reason[:_MAX_ERROR_CHARACTERS])
+    sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()
