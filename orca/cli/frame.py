@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -36,13 +37,18 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
+def without_passwords(text: str) -> str:
+    """A message may quote an argument, and a store's URL may have been typed in the wrong place."""
+    return re.sub(r"(postgres(?:ql)?://)(?:[^\s:@]*:\S*@|\S*password=)[^\s'\"]*", r"\1***", text)
+
+
 def say(text: str = "") -> None:
     click.echo(printable(text))
 
 
 def warn(text: str) -> None:
     """For what isn't the command's answer. It goes to standard error, so it never spoils JSON."""
-    click.echo(printable(text), err=True)
+    click.echo(printable(without_passwords(text)), err=True)
 
 
 class Session:

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from orca.cli.frame import Session, command, say, warn
-from orca.errors import UsageError
 
 if TYPE_CHECKING:
     from orca.project import Project
     from orca.runtime.loop import Until
-
-_LEASE_SECONDS = 30.0
-_LEASE_RANGE = (0.1, 86400)
 
 
 @command()
@@ -70,8 +64,9 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
     from orca.operations import registering
     from orca.policy.reason import count
     from orca.runtime.loop import Runtime
+    from orca.store.database import lease_seconds
 
-    lease_seconds = _lease_seconds()
+    lease = lease_seconds()
     compiled = session.compile() if registers else None
     with session.open(create=registers) as store:
         with Progress(sys.stderr if session.as_json else sys.stdout) as progress:
@@ -87,24 +82,13 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
                 progress.notice(text)
             if until == "stopped":
                 progress.tell(f"Running {count(len(project.pipelines), 'pipeline')}. Ctrl-C stops.")
-            runtime = Runtime(store, session.now, progress, lease_seconds)
+            runtime = Runtime(store, session.now, progress, lease)
             runtime.run(until)
         with store.read() as world:
             report = summary(world, store.alive(world), progress.ended, session.now())
     session.emit(report, lambda: say("\n".join(summary_lines(report))))
     if runtime.failed and until != "stopped":
         sys.exit(1)
-
-
-def _lease_seconds() -> float:
-    text = os.environ.get("ORCA_LEASE_SECONDS")
-    if not text:
-        return _LEASE_SECONDS
-    least, most = _LEASE_RANGE
-    with suppress(ValueError):
-        if least <= float(text) <= most:
-            return float(text)
-    raise UsageError(f"ORCA_LEASE_SECONDS is {text!r}: give a number of seconds from {least} to {most}")
 
 
 def _not_yet(project: Project) -> Iterator[str]:

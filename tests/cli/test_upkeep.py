@@ -1,3 +1,5 @@
+import pytest
+
 from tests.project_dir import wait_for
 
 CONFIG = """
@@ -17,6 +19,7 @@ def logs(project):
     return sorted(path.name for path in project.path.rglob("*.log"))
 
 
+@pytest.mark.stores("sqlite", "postgres")
 def test_prune_drops_old_runs_and_their_logs_but_not_a_failure(project):
     project.write(CONFIG)
     project.orca("run", "--until-idle", status=1)
@@ -62,3 +65,10 @@ def test_a_backup_replaces_nothing(project):
     assert "replaces nothing" in project.orca("backup", ".orca/state.db", status=2).stderr
     assert "no folder" in project.orca("backup", "nowhere/copy.db", status=2).stderr
     assert "pg_dump" in project.orca("backup", "x", "--db", "postgresql://127.0.0.1/x", status=2).stderr
+
+
+@pytest.mark.parametrize("command", [["register"], ["status"], ["logs"], []])
+def test_a_store_s_url_typed_in_the_wrong_place_does_not_show_its_password(project, command):
+    project.write(CONFIG)
+    project.orca("register")
+    assert "s3cret" not in project.orca(*command, "postgresql://me:s3cret@127.0.0.1/db", status=2).stderr

@@ -2,7 +2,7 @@
 -- `revision` is that of the transaction that last wrote the row: a process catches up by reading
 -- the rows above the revision it has.
 
--- One row. Writing it is the lock that every deciding transaction holds.
+-- One row.
 CREATE TABLE head (
     id TEXT PRIMARY KEY,
     revision BIGINT NOT NULL,

@@ -9,7 +9,7 @@ CREATE TABLE head (
     last_commit BIGINT NOT NULL,
     last_rebuild BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('2c20fbee', 27, 2, 9, 7, 1);
+INSERT INTO head VALUES ('aeba6ce3', 27, 2, 9, 7, 1);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
