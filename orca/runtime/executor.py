@@ -6,6 +6,7 @@ records it has committed. So a transaction can fail at any point and simply be m
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -47,6 +48,7 @@ class Flight:
     launch: Launch
     source: str
     started: float
+    really_started: float = field(default_factory=time.time)  # whatever --now says
 
 
 class Executor:
@@ -165,6 +167,7 @@ class Executor:
     def take(self, ended: Exit[Flight]) -> None:
         flight = ended.tag
         result = Result(flight.task, flight.started, self._clock(), ended.error, ended.stopped)
+        result = replace(result, real_times=(flight.really_started, time.time()))
         if ended.error and (error := flight.launch.explain(ended.error)) != ended.error:
             flight.attempt.log.note(flight.source, error)
             result = replace(result, error=error)

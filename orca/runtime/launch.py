@@ -15,14 +15,11 @@ from pathlib import Path
 from orca.engine.results import Report
 from orca.errors import UsageError
 from orca.partitions import Kind
-from orca.project import Pipeline, Secret, Step
+from orca.project import Pipeline, Step
 from orca.runtime.processes import Command
-from orca.runtime.step_output import read_error, read_output, read_small_file
+from orca.runtime.step_output import read_error, read_output
+from orca.sources.environment import MAX_VARIABLE_BYTES, inherited_env, pipeline_env
 
-# Linux starts no program that has a longer `NAME=value`.
-MAX_VARIABLE_BYTES = 128 * 1024 - 1
-
-_WITHHELD = ("ORCA_DATABASE_URL", "ORCA_UI_TOKEN")
 _RUNNER = str(Path(__file__).absolute().parents[1] / "step_runner.py")
 _PLACEHOLDERS = {
     "{partition}": "ORCA_PARTITION",
@@ -71,11 +68,7 @@ class Launcher:
         # Random, so that no step is handed a file that a killed runtime left behind.
         self._prefix = str(self._scratch / os.urandom(6).hex())
         self._serial = itertools.count(1)
-        self._inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in _WITHHELD and not name.startswith("ORCA_PARTITION")
-        } | dict(extra_env)
+        self._inherited = inherited_env() | dict(extra_env)
 
     def prepare(
         self,
@@ -90,14 +83,8 @@ class Launcher:
         keyed: Collection[str] = (),
     ) -> Launch:
         """`keys` is a mapped step's one key, or all of a gather's; without partitions there are none."""
-        env = self._inherited | {"PWD": root}
-        secrets = []
-        for name, value in pipeline.env.items():
-            if isinstance(value, Secret):
-                env[name] = _read_secret(name, value, root)
-                secrets.append(os.fsencode(env[name]))
-            else:
-                env[name] = value
+        given, secrets = pipeline_env(pipeline, root)
+        env = self._inherited | {"PWD": root} | given
 
         stem = f"{self._prefix}-{run_id}-{next(self._serial)}"
         own = self._gather_variables(keys, f"{stem}.keys") if step.gathers else _key_variables(pipeline, keys)
@@ -117,7 +104,7 @@ class Launcher:
             argv = (sys.executable, "-P", "-u", _RUNNER, str(step.call), error_file)
         else:
             argv = (*pipeline.shell, step.run) if isinstance(step.run, str) else _filled_in(step.run, own)
-        command = Command(argv, env, root, step.timeout, tuple(secrets))
+        command = Command(argv, env, root, step.timeout, secrets)
         return Launch(command, step, keyed, env["ORCA_OUTPUT"], error_file, own.get("ORCA_PARTITIONS_FILE"))
 
     def _gather_variables(self, keys: Sequence[str], keys_file: str) -> dict[str, str]:
@@ -154,20 +141,3 @@ def _filled_in(argv: Sequence[str], variables: Mapping[str, str]) -> tuple[str, 
         return variables.get(_PLACEHOLDERS[found[0]], found[0])
 
     return tuple(_PLACEHOLDER.sub(value, argument) for argument in argv)
-
-
-def _read_secret(name: str, secret: Secret, root: str) -> str:
-    if secret.file is None:
-        value = os.environ.get(secret.from_env or name)
-        if value is None:
-            raise UsageError(f"env {name} comes from {secret.from_env}, which isn't set; set it for orca")
-        return value
-    path = Path(root, secret.file)
-    try:
-        text = read_small_file(path, MAX_VARIABLE_BYTES).decode("utf-8-sig", "surrogateescape")
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise UsageError(f"env {name} can't be read from {path}: {reason}; put its value there") from None
-    if "\0" in text:
-        raise UsageError(f"env {name} comes from {path}, which has a NUL byte; save it as UTF-8 text")
-    return text.removesuffix("\r\n" if text.endswith("\r\n") else "\n")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import stat
 from collections.abc import Collection, Sequence
 
 from orca.engine.results import Report
@@ -12,23 +11,13 @@ from orca.errors import UsageError
 from orca.partitions import check_keyed, parse_keys
 from orca.partitions.times import quoted
 from orca.project import Step
+from orca.sources.environment import read_small_file
 from orca.state.records import check_snapshot_id
 
 MAX_OUTPUT_BYTES = 4_000_000
 MAX_ERROR_CHARACTERS = 300
 
 _FIELDS = ("dataset", "snapshot", "partitions", "changed")
-
-
-def read_small_file(path: str | os.PathLike[str], limit: int) -> bytes:
-    """A file that a user named. A pipe would block the runtime, so only a regular file is opened."""
-    if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 - a Path costs more than the call
-        raise UsageError("it isn't a regular file")
-    with open(path, "rb") as file:  # noqa: PTH123
-        data = file.read(limit + 1)
-    if len(data) > limit:
-        raise UsageError(f"it is larger than the limit of {limit:,} bytes")
-    return data
 
 
 def read_error(path: str, secrets: Sequence[bytes]) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from orca.errors import UsageError
 from orca.partitions import MAX_KEYS, check_keyed
 from orca.project import Pipeline
-from orca.sources.capture import capture
+from orca.sources.capture import argv_of, capture
+from orca.sources.environment import pipeline_env
 
 TIMEOUT_SECONDS = 600
 
@@ -14,7 +15,8 @@ def run_keys_command(pipeline: Pipeline, root: str) -> list[str]:
     if pipeline.keys is None:
         raise UsageError(f"{pipeline.name} has no `keys` command, so @all means nothing: give the keys")
     try:
-        printed = capture(pipeline.keys, pipeline, root, TIMEOUT_SECONDS)
+        env, secrets = pipeline_env(pipeline, root)
+        printed = capture(argv_of(pipeline.keys, pipeline.shell), root, TIMEOUT_SECONDS, env, secrets)
     except UsageError as error:
         raise UsageError(f"the `keys` command of {pipeline.name} failed: {error}") from None
     keys = []
