@@ -5,22 +5,42 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from orca.engine import snapshots
-from orca.policy.polls import CLOCK_SLACK, not_committed, possible_writers
+from orca.policy.polls import not_committed, possible_writers
+from orca.policy.rebuilds import is_keyed
 from orca.project import Dataset
+from orca.sources.interface import Request
 from orca.state import World
 from orca.state.sources import Found, Held, Polled, SourceState
 from orca.store import history
 from orca.store.database import Database
+
+TIMEOUT_SECONDS = 60.0
+
+_MOST_TOLD = 10
+
+
+def _cursor(world: World, dataset: str) -> str | None:
+    return world.sources[dataset].cursor if dataset in world.sources else None
+
+
+def request_for(world: World, dataset: Dataset, store_id: str, now: float) -> Request:
+    keyed = is_keyed(world.project, dataset.name)
+    return Request(dataset, world.project.root, _cursor(world, dataset.name), now, store_id, keyed)
+
+
+def is_current(world: World, asked: Dataset, cursor: str | None) -> bool:
+    """False if a registration or another runtime's poll has come since a poll began at `cursor`."""
+    declared = world.project.datasets.get(asked.name)
+    return declared is not None and declared.source == asked.source and _cursor(world, asked.name) == cursor
 
 
 def record_poll(
     db: Database, world: World, asked: Dataset, cursor: str | None, polled: Polled, now: float
 ) -> list[str]:
     """Records a poll of `asked` that began at `cursor`. Returns what is news to a person."""
-    declared = world.project.datasets.get(asked.name)
+    if not is_current(world, asked, cursor):
+        return []
     source = world.sources.get(asked.name) or SourceState(asked.name)
-    if declared is None or declared.source != asked.source or source.cursor != cursor:
-        return []  # a registration or another runtime's poll came between; the next poll is sound
     news = _note_error(world, source, polled.error, now)
     if polled.error:
         return news
@@ -28,7 +48,7 @@ def record_poll(
         source.cursor = polled.cursor
         world.save_source(source)
     if cursor is None:
-        snapshots.adopt(world, asked.name, polled.found)
+        snapshots.adopt(world, asked.name, _new(db, asked.name, polled.found))
         return news
     for notice in polled.notices:
         source.notices.append(notice)
@@ -45,17 +65,19 @@ def record_poll(
             world.save_source(source)
         else:
             outside.append(found)
-    _commit(db, world, asked.name, outside, now)
-    return news
+    return news + _commit(db, world, asked.name, outside, now)
 
 
-def release_held(db: Database, world: World, now: float) -> None:
-    """Records the held snapshots whose possible writers have ended. Call it every tick."""
+def release_held(db: Database, world: World, now: float) -> list[str]:
+    """Records the held snapshots whose possible writers have ended. Call it every tick, after any poll."""
+    news = []
     for source in world.sources.values():
         if free := [each for each in source.held if world.running.keys().isdisjoint(each.runs)]:
             source.held = [each for each in source.held if not world.running.keys().isdisjoint(each.runs)]
             world.save_source(source)
-            _commit(db, world, source.dataset, _new(db, source.dataset, [each.found for each in free]), now)
+            new = _new(db, source.dataset, [each.found for each in free])
+            news += _commit(db, world, source.dataset, new, now)
+    return news
 
 
 def _note_error(world: World, source: SourceState, error: str, now: float) -> list[str]:
@@ -79,19 +101,23 @@ def _new(db: Database, dataset: str, found: Iterable[Found]) -> list[Found]:
     return [each for snapshot, each in by_id.items() if snapshot not in known]
 
 
-def _commit(db: Database, world: World, dataset: str, found: Iterable[Found], now: float) -> None:
-    unsaved = [
-        commit for commit in world.journal.commits.values() if commit.run and commit.dataset == dataset
-    ]
+def _commit(db: Database, world: World, dataset: str, found: list[Found], now: float) -> list[str]:
+    """Commits what no step has. Returns news of the snapshots whose keys a sensor can't use."""
+    unsaved = [c for c in world.journal.commits.values() if c.run and c.dataset == dataset]
+    own_ids = {commit.snapshot for commit in unsaved}
+    times = [each.at for each in found if each.at is not None and dataset in world.project.writers]
+    saved = history.commits_written_after(db, dataset, min(times)) if times else []
+    own = {commit.id: commit for commit in (*saved, *unsaved)}.values()
+    unusable = []
     for each in found:
-        left: Found | None = each
-        if any(commit.snapshot == each.snapshot for commit in unsaved):
+        if each.snapshot in own_ids or not (left := not_committed(world, dataset, each, own)):
             continue
-        if each.at is not None and dataset in world.project.writers:
-            later = {
-                c.id: c for c in (*history.commits_written_after(db, dataset, each.at), *unsaved)
-            }.values()
-            during = (c for c in later if c.written and c.written[0] - CLOCK_SLACK <= each.at <= c.written[1])
-            left = not_committed(world, dataset, each, during)
-        if left:
-            snapshots.commit_outside(world, dataset, left.keys, left.snapshot, now)
+        shown = len(world.journal.sensed)
+        snapshots.commit_outside(world, dataset, left.keys, left.snapshot, now)
+        unusable += [
+            f"{sensing.pipeline} can't use snapshot {left.snapshot} of {dataset}: {sensing.note}"
+            for sensing in world.journal.sensed[shown:]
+            if sensing.note
+        ]
+    more = len(unusable) - _MOST_TOLD
+    return unusable[:_MOST_TOLD] + ([f"and {more:,} more like that of {dataset}"] if more > 0 else [])

@@ -1,4 +1,4 @@
-"""Whether a polled snapshot is orca's own work, which has a commit already and must not count twice."""
+"""What a registration must poll, and whether a polled snapshot is orca's own, which must not count twice."""
 
 from __future__ import annotations
 
@@ -9,11 +9,31 @@ from orca.errors import UsageError
 from orca.partitions import Grid, KeySet, Kind, convert, parse_keys
 from orca.policy.rebuilds import ALL_KEYS, dataset_zone
 from orca.policy.sensing import named_sets
+from orca.project import Dataset, Project
 from orca.state import Commit, World
 from orca.state.sources import Found
 
 # Tables and file systems round their times down, so a write can seem to precede the step that made it.
 CLOCK_SLACK = 1.0
+
+
+def new_sources(old: Project, new: Project) -> set[str]:
+    return {
+        name
+        for name, dataset in new.datasets.items()
+        if dataset.source and dataset.source != old.datasets.get(name, Dataset(name)).source
+    }
+
+
+def gaining_sensors(old: Project, new: Project) -> set[str]:
+    """The polled datasets that a pipeline begins to sense."""
+
+    def sensors(project: Project, dataset: str) -> set[str]:
+        return {reader.name for reader in project.readers.get(dataset, ()) if reader.sensor}
+
+    return {
+        name for name, each in new.datasets.items() if each.source and sensors(new, name) - sensors(old, name)
+    }
 
 
 def without_keys(world: World, dataset: str, found: Found, kind: Kind, keys: KeySet) -> Found | None:
@@ -39,9 +59,13 @@ def without_keys(world: World, dataset: str, found: Found, kind: Kind, keys: Key
 
 
 def not_committed(world: World, dataset: str, found: Found, commits: Iterable[Commit]) -> Found | None:
-    """What is left of `found` after the `commits` of the steps that were running when it was written."""
+    """What is left of `found` after those `commits` whose steps were running when it was written."""
     left: Found | None = found
     for commit in commits:
+        if not (
+            found.at and commit.written and commit.written[0] - CLOCK_SLACK <= found.at <= commit.written[1]
+        ):
+            continue
         sets = {commit.kind: commit.source} if commit.named is None else named_sets(world, commit.named)
         for kind, keys in sets.items():
             left = left and without_keys(world, dataset, left, kind, keys)

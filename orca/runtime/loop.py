@@ -5,16 +5,18 @@ from __future__ import annotations
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Literal, Protocol
 
 from orca.engine.scheduler import Scheduler
 from orca.errors import StoreError
+from orca.operations.polling import release_held
 from orca.policy.starts import awaits_retry
 from orca.runtime.executor import Executor, Flight
 from orca.runtime.housekeeping import Housekeeping
 from orca.runtime.launch import Launcher
 from orca.runtime.lease import Lease, LeaseLostError
+from orca.runtime.poller import Poller, PollSettings
 from orca.runtime.processes import Processes
 from orca.runtime.survivors import OWNER_VARIABLE
 from orca.state import Run, Status, World
@@ -40,12 +42,18 @@ class Observer(Protocol):
 
 class Runtime:
     def __init__(
-        self, store: Store, clock: Callable[[], float], observer: Observer, lease_seconds: float
+        self,
+        store: Store,
+        clock: Callable[[], float],
+        observer: Observer,
+        lease_seconds: float,
+        polling: PollSettings | None = None,
     ) -> None:
         self._store, self._clock, self._observer = store, clock, observer
         self._lease_seconds = lease_seconds
         self._signals = self._signals_heeded = 0
         self._housekeeping = Housekeeping(store)
+        self._poller = Poller(store, polling or PollSettings())
         self._decided = False
         self._trouble = ""
         self.failed = 0  # runs that ended failed
@@ -55,8 +63,9 @@ class Runtime:
         with self._store.read() as world:
             pass
         patience, self._store.db.patience = self._store.db.patience, _LOCK_PATIENCE
+        self._poller.repeats = until == "stopped"
         try:
-            with self._counting_signals():
+            with self._counting_signals(), closing(self._poller):
                 while not self._serve(world, until):
                     self._observer.notice(
                         "this runtime was silent for longer than its lease, and another took over its runs; "
@@ -109,6 +118,7 @@ class Runtime:
         self._heed_signals(shift)
         try:
             world = self._tick(shift, until)
+            self._poller.start_due(world, self._clock())
             if self._trouble:
                 self._trouble = ""
                 self._observer.notice("the store is back")
@@ -134,6 +144,8 @@ class Runtime:
 
     def _heed_signals(self, shift: _Shift) -> None:
         signals = self._signals
+        if signals:
+            self._poller.close()
         if signals > 1:
             shift.executor.stop_all()
         if signals != self._signals_heeded and len(shift.processes):
@@ -144,9 +156,11 @@ class Runtime:
             )
         self._signals_heeded = signals
 
-    def _is_deciding(self, shift: _Shift, until: Until) -> bool:
-        # A lone decision waits to learn whether a silent owner's runs are free to take.
-        held = until == "ticked" and (self._decided or shift.lease.has_doubts)
+    def _is_deciding(self, shift: _Shift, world: World, until: Until) -> bool:
+        # A lone decision waits for the polls, and to learn whether a silent owner's runs are free to take.
+        held = until == "ticked" and (
+            self._decided or shift.lease.has_doubts or self._poller.awaits_first(world)
+        )
         return not self._signals_heeded and not held
 
     def _tick(self, shift: _Shift, until: Until) -> World:
@@ -156,11 +170,16 @@ class Runtime:
             ended = shift.lease.renew(world, now)
             ended += shift.executor.settle(world, now, draining)
             failed = sum(run.status is Status.FAILED for run in ended)
-            if deciding := self._is_deciding(shift, until):
+            news = self._poller.record(world, now)
+            news += release_held(self._store.db, world, now)
+            if deciding := self._is_deciding(shift, world, until):
                 shift.scheduler.tick(world, shift.lease.owner, now)
             chosen = [] if draining else shift.executor.choose(world)
         self._decided |= deciding
         self.failed += failed
+        self._poller.committed()
+        for text in news:
+            self._observer.notice(text)
         shift.lease.committed(world)
         shift.executor.committed(world)
         for run, task in chosen:
@@ -176,7 +195,10 @@ class Runtime:
             return True
         now = self._clock()
         return until == "idle" and not (
-            world.running or shift.scheduler.next_alarm <= now or awaits_retry(world, now)
+            world.running
+            or shift.scheduler.next_alarm <= now
+            or awaits_retry(world, now)
+            or self._poller.awaits_first(world)
         )
 
     def _sleep(self, shift: _Shift, world: World, until: Until) -> None:
@@ -185,8 +207,8 @@ class Runtime:
             if world.running and time.monotonic() >= show_at:
                 self._observer.ticked(world, self._clock(), ())
                 show_at = time.monotonic() + _SHOW_SECONDS
-            due_in = shift.lease.due_in
-            if self._is_deciding(shift, until):
+            due_in = 0 if self._poller.has_answers else min(shift.lease.due_in, self._poller.due_in(world))
+            if self._is_deciding(shift, world, until):
                 due_in = min(due_in, shift.scheduler.next_alarm - self._clock())
             # Asked before the wait: news that came during the tick has already been read off the socket.
             if self._store.db.changed():

@@ -1,0 +1,99 @@
+"""Polls in the background: a thread and a process for each command, each table, and all the folders."""
+
+from __future__ import annotations
+
+import json
+import pickle
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+from orca.errors import UsageError
+from orca.sources.capture import argv_of, capture, printable, stream
+from orca.sources.interface import Request
+from orca.sources.sense import read_polls
+from orca.state.sources import Found, Notice, Polled
+
+Answer = tuple[Request, Polled]
+
+_CHILD = (sys.executable, "-P", "-m", "orca.sources.child")  # -P: the project's files shadow no module
+_MAX_CHILD_BYTES = 1_000_000_000
+_CLOSING_SECONDS = 2.0
+
+
+class Polls:
+    """Each request that is started gets one answer, within `timeout`."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._cancel = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self.answers: deque[Answer] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self, requests: Iterable[Request]) -> None:
+        groups: dict[object, list[Request]] = {}
+        for request in requests:
+            shared = "files" if request.dataset.files else request.dataset.source
+            groups.setdefault(shared, []).append(request)
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        for group in groups.values():
+            thread = threading.Thread(target=self._answer, args=(group,), daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def wait(self) -> list[Answer]:
+        for thread in self._threads:
+            thread.join()
+        return list(self.answers)
+
+    def close(self) -> None:
+        """Kills the polls that are going. They get no answer."""
+        self._cancel.set()
+        give_up = time.monotonic() + _CLOSING_SECONDS
+        for thread in self._threads:
+            thread.join(max(give_up - time.monotonic(), 0))
+
+    def _answer(self, group: list[Request]) -> None:
+        left, error = dict(enumerate(group)), "the poll ended without an answer"
+        try:
+            if command := group[0].dataset.sense:
+                printed = capture(argv_of(command), group[0].root, self._timeout, cancel=self._cancel)
+                self.answers.extend(list(zip(group, read_polls(printed, group), strict=True)))
+                return
+            for number, polled in self._ask_child(group):
+                self.answers.append((left.pop(number), polled))
+        except (UsageError, OSError) as failure:
+            error = str(failure)
+        except Exception as failure:  # unanswered, the dataset would never be polled again
+            error = f"{type(failure).__name__}: {failure}"
+        if not self._cancel.is_set():
+            self.answers.extend([(request, Polled(error=printable(error))) for request in left.values()])
+
+    def _ask_child(self, group: list[Request]) -> Iterator[tuple[int, Polled]]:
+        with tempfile.TemporaryFile() as asked:
+            pickle.dump(group, asked)
+            asked.seek(0)
+            unread = bytearray()
+            for data in stream(
+                _CHILD, group[0].root, self._timeout, cancel=self._cancel, stdin=asked, limit=_MAX_CHILD_BYTES
+            ):
+                unread += data
+                if b"\n" in data:
+                    *lines, unread = unread.split(b"\n")
+                    yield from map(_decoded, lines)
+
+
+def _decoded(line: bytearray) -> tuple[int, Polled]:
+    number, cursor, found, notices, error, again_in = json.loads(line)
+    found, notices = tuple(Found(*each) for each in found), tuple(Notice(*each) for each in notices)
+    return number, Polled(cursor, found, notices, printable(error), again_in)
