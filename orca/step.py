@@ -11,10 +11,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Context"]
 
-# The properties of a table's snapshot that orca reads back.
-PARTITIONS_PROPERTY = "orca.partitions"
-STORE_PROPERTY = "orca.store"
-
 
 class Context:
     """One start of a step. In a test, build it with what the step reads: `Context(partition="2024-03-10")`.
@@ -83,8 +79,8 @@ class Context:
     def properties(self) -> dict[str, str]:
         """For an Iceberg or Delta write, so that orca knows the snapshot as its own."""
         keys = ",".join(self.partitions if self._keyed else _ranges(self.partitions))
-        return ({PARTITIONS_PROPERTY: keys} if keys else {}) | {
-            STORE_PROPERTY: self.store_id,
+        return ({"orca.partitions": keys} if keys else {}) | {
+            "orca.store": self.store_id,
             "orca.pipeline": self.pipeline,
             "orca.run": str(self.run),
         }

@@ -101,7 +101,7 @@ def main() -> None:
         reason = str(error.code)
     except BaseException as error:
         reason = _explain(error)
-    with open(error_file, "w", encoding="utf-8", errors="surrogateescape") as file:  # noqa: PTH123
+    with open(error_file, "w", encoding="utf-8", errors="surrogatepass") as file:  # noqa: PTH123
         file.write(reason[:_MAX_ERROR_CHARACTERS])
     sys.exit(1)
 

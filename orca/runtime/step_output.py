@@ -23,12 +23,11 @@ _FIELDS = ("dataset", "snapshot", "partitions", "changed")
 def read_error(path: str, secrets: Sequence[bytes]) -> str:
     """The exception that a Python step left in `path`, as one short line; empty if it left none."""
     try:
-        data = read_small_file(path, MAX_OUTPUT_BYTES)
-    except (OSError, UsageError):
+        text = read_small_file(path, MAX_OUTPUT_BYTES).decode(errors="surrogatepass")
+    except (OSError, ValueError):
         return ""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        data = data.replace(secret, b"***")
-    text = data.decode(errors="replace")
+        text = text.replace(os.fsdecode(secret), "***")
     line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
     return line if len(line) <= MAX_ERROR_CHARACTERS else f"{line[: MAX_ERROR_CHARACTERS - 3]}..."
 
