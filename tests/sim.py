@@ -48,8 +48,8 @@ def facts(world):
 
 
 class Sim:
-    def __init__(self, store, config=None, now="2024-03-15T12:00:00Z"):
-        self.store = store
+    def __init__(self, store, config=None, now="2024-03-15T12:00:00Z", root=Path("/project")):
+        self.store, self.root = store, root
         self.now = parse_time(now)
         self.owner = Owner("sim", "sim-host", 0, float("inf"))
         self.scheduler = Scheduler()
@@ -63,7 +63,7 @@ class Sim:
             return world
 
     def register(self, config, paused=False):
-        project = compile_text(config, Path("/project")).project
+        project = compile_text(config, self.root).project
         with self.store.write() as world:
             register(world, project, self.now, paused)
 

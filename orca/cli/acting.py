@@ -151,7 +151,7 @@ def commit(session: Session, dataset: str, keys: str | None, snapshot: str | Non
                 lines.append(f"{name} won't run: {note or 'those keys are ' + _LEFT_OUT['outside']}.")
             else:
                 woken.append(name)
-                lines.append(f"{name} will run {ranges}".rstrip() + ".")
+                lines.append(f"{name} will run {_first_few(ranges)}".rstrip() + ".")
         if not done.new:
             lines = [f"Snapshot {done.snapshot} of {dataset} was already recorded, so nothing changed."]
         elif not done.sensors:
@@ -255,6 +255,11 @@ def _keys(world: World, pipeline: str, keys: KeySet) -> dict[str, Any]:
     from orca.plan.reports import keys_report
 
     return keys_report(world, world.states[pipeline].pipeline.partitions, keys)
+
+
+def _first_few(ranges: str, most: int = 5) -> str:
+    parts = ranges.split(",")
+    return ",".join(parts[:most]) + (f" and {len(parts) - most:,} more" if len(parts) > most else "")
 
 
 def _left_out(world: World, pipeline: str, by_why: Mapping[str, KeySet]) -> dict[str, Any]:

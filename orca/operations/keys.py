@@ -15,7 +15,7 @@ def list_keys(store: Store, pipeline: str, text: str | None) -> list[str] | None
     """For a keyed pipeline's @all, what its `keys` command prints. Call it outside a transaction."""
     with store.read() as world:
         definition, root = world.state_of(pipeline).pipeline, world.project.root
-    if definition.partitions is not Kind.KEYED or text is None or text.strip() != ALL_KEYS:
+    if definition.keys is None or text is None or text.strip() != ALL_KEYS:
         return None
     return run_keys_command(definition, root)
 
@@ -26,11 +26,7 @@ def resolve(
     """The keys meant, and those dropped because the pipeline has no such partition."""
     pipeline = state.pipeline
     if pipeline.partitions is Kind.KEYED:
-        keys = world.names.add(parse_keyed(text) if listed is None else listed)
-        if listed is not None:
-            world.forget(state, Fact.LISTED, state.keys(Fact.LISTED) - keys)
-            world.note(state, Fact.LISTED, keys)
-        return keys, EMPTY
+        return _resolve_keyed(world, state, text, listed, now), EMPTY
     if text.strip() != ALL_KEYS:
         named = convert_all(parse_keys(text), pipeline.grid)
     elif pipeline.partitions is Kind.NONE:
@@ -44,6 +40,23 @@ def resolve(
         described = world.describe(pipeline.partitions, named)
         raise UsageError(f"{state.name} has no partition {described}: {bounds(state, now)}")
     return keys, named - keys
+
+
+def _resolve_keyed(
+    world: World, state: PipelineState, text: str, listed: list[str] | None, now: float
+) -> KeySet:
+    if listed is not None:
+        keys = world.names.add(listed)
+        world.forget(state, Fact.LISTED, state.keys(Fact.LISTED) - keys)
+        world.note(state, Fact.LISTED, keys)
+        return keys
+    if text.strip() != ALL_KEYS:
+        return world.names.add(parse_keyed(text))
+    if known := coverage_range(state, now):
+        return known
+    raise UsageError(
+        f"{state.name} has no `keys` command and has had no keys, so @all is empty: give the keys"
+    )
 
 
 def bounds(state: PipelineState, now: float) -> str:

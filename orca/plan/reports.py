@@ -48,6 +48,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "next_fires": _next_fires(state, now),
         "fill": fill_report(fill_status(world, state, now)),
         "kind": pipeline.partitions.value,
+        "lists_keys": pipeline.keys is not None,
         "description": pipeline.description,
         "timezone": pipeline.timezone,
         "schedule": pipeline.schedule,

@@ -47,6 +47,11 @@ def dataset_zone(project: Project, dataset: str) -> str | None:
 def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool = False) -> RebuildPlan:
     project = world.project
     check_dataset(project, dataset)
+    levels = world.graph.levels_from(dataset)
+    if not levels:
+        raise UsageError(f"nothing to rebuild: no pipeline reads {dataset}")
+    if all(project.pipelines[name].partitions is Kind.KEYED for name in levels):
+        raise UsageError(f"nothing to rebuild: {_keyed_note(next(iter(levels)))}")
     try:
         given = None if keys.strip() == ALL_KEYS else parse_keys(keys)
     except UsageError as error:
@@ -54,9 +59,6 @@ def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool 
             f". A rebuild leaves keyed pipelines out: use `orca commit {dataset}` or `orca backfill --rerun`"
         )
         raise UsageError(f"{error}{keyed if is_keyed(project, dataset) else ''}") from None
-    levels = world.graph.levels_from(dataset)
-    if not levels:
-        raise UsageError(f"nothing to rebuild: no pipeline reads {dataset}")
     rebuilt = {dataset, *(written for name in levels for written in project.pipelines[name].writes)}
     straight: dict[str, KeySet] = {}
     wide: dict[str, KeySet] = {}
@@ -78,9 +80,7 @@ def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool 
         if chosen:
             entries[name] = RebuildEntry(name, level, kind, chosen)
         elif kind is Kind.KEYED:
-            notes.append(
-                f"{name} is left out: it is keyed, and times don't map to its keys; use `orca backfill --rerun`"
-            )
+            notes.append(_keyed_note(name))
         else:
             notes.append(f"{name} is left out: those keys are before its start, after its end or not begun")
         if more := wide[name] - chosen:
@@ -90,6 +90,13 @@ def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool 
     if not entries:
         raise UsageError(f"nothing to rebuild for {keys}: {'; '.join(notes[:3])}")
     return RebuildPlan(entries, notes)
+
+
+def _keyed_note(name: str) -> str:
+    return (
+        f"{name} is left out: it is keyed, and a rebuild goes by time; "
+        f"use `orca backfill {name} KEYS --rerun`"
+    )
 
 
 def _along_edges(project: Project, reader: Pipeline, planned: Mapping[str, KeySet]) -> KeySet:

@@ -40,7 +40,10 @@ def reached_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> 
             return fire_keys(reader, now)
         return existing(reader, KeySet.one(reader.grid.at(now)), now)
     if commit.named == ALL_KEYS:
-        return coverage_range(world.states[reader.name], now)
+        keys = coverage_range(world.states[reader.name], now)
+        if not keys and reader.partitions is Kind.KEYED:
+            raise UsageError("the pipeline is keyed and has had no keys, so @all is empty")
+        return keys
     if reader.partitions is Kind.KEYED:
         if commit.named is None and commit.kind.timed:
             raise UsageError(f"its keys are {commit.kind}, and the pipeline is keyed")

@@ -55,7 +55,11 @@ def _other_triggers(pipeline: Report) -> list[str]:
         return [f"on each new snapshot of {_some(pipeline['reads'])}"]
     if pipeline["fill"]["on"] or pipeline["schedule"]:
         return []
-    return [f"only when asked: `orca start {pipeline['name']}`"]
+    if pipeline["lists_keys"]:
+        return [f"only when asked: `orca backfill {pipeline['name']} @all`"]
+    return [
+        f"only when asked: `orca start {pipeline['name']}{' KEYS' if pipeline['kind'] == 'keyed' else ''}`"
+    ]
 
 
 def _summary(pipelines: Sequence[Report]) -> list[str]:
