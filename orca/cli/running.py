@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import os
+import signal
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from orca.cli.frame import Session, command, say, warn
+from orca.errors import UsageError
 
 if TYPE_CHECKING:
+    from orca.compile import Compiled
+    from orca.operations.registering import Registered
     from orca.project import Project
     from orca.runtime.loop import Until
+    from orca.store import Store
+
+_SECONDS_RANGE = (0.01, 86400)
 
 
 @command()
@@ -24,11 +33,10 @@ def register(session: Session, paused: bool) -> None:
     A running `orca run` picks it up. A pipeline that is no longer in the file is retired.
     """
     from orca.cli.render.changes import change_lines
-    from orca.operations import registering
 
     compiled = session.compile()
     with session.open(create=True) as store:
-        done = registering.register(store, compiled, session.now(), paused=paused, may_retire=True)
+        done = _register(session, store, compiled, paused=paused, may_retire=True)
 
     def render() -> None:
         for warning in done.warnings:
@@ -53,7 +61,7 @@ def run(session: Session, until_idle: bool, no_register: bool) -> None:
 
 @command()
 def tick(session: Session) -> None:
-    """Register, start what is due now, and wait for it."""
+    """Register, poll, start what is due now, and wait for it."""
     _serve(session, "ticked", registers=True)
 
 
@@ -61,17 +69,21 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
     from orca.cli.progress import Progress
     from orca.cli.render.changes import change_lines
     from orca.cli.summary import summary, summary_lines
-    from orca.operations import registering
     from orca.policy.reason import count
     from orca.runtime.loop import Runtime
+    from orca.runtime.poller import PollSettings
     from orca.store.database import lease_seconds
 
     lease = lease_seconds()
+    polling = PollSettings(
+        _seconds("ORCA_SENSE_SECONDS", PollSettings.every),
+        _seconds("ORCA_SENSE_TIMEOUT", PollSettings.timeout),
+    )
     compiled = session.compile() if registers else None
     with session.open(create=registers) as store:
         with Progress(sys.stderr if session.as_json else sys.stdout) as progress:
             if compiled:
-                done = registering.register(store, compiled, session.now())
+                done = _register(session, store, compiled)
                 for warning in done.warnings:
                     progress.notice(warning)
                 if done.changes:
@@ -82,13 +94,34 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
                 progress.notice(text)
             if until == "stopped":
                 progress.tell(f"Running {count(len(project.pipelines), 'pipeline')}. Ctrl-C stops.")
-            runtime = Runtime(store, session.now, progress, lease)
+            runtime = Runtime(store, session.now, progress, lease, polling)
             runtime.run(until)
         with store.read() as world:
             report = summary(world, store.alive(world), progress.ended, session.now())
     session.emit(report, lambda: say("\n".join(summary_lines(report))))
     if runtime.failed and until != "stopped":
         sys.exit(1)
+
+
+def _seconds(variable: str, default: float) -> float:
+    least, most = _SECONDS_RANGE
+    text = os.environ.get(variable) or default
+    with suppress(ValueError):
+        if least <= float(text) <= most:
+            return float(text)
+    raise UsageError(f"{variable} is {text!r}: give a number of seconds from {least} to {most}")
+
+
+def _register(session: Session, store: Store, compiled: Compiled, **how: bool) -> Registered:
+    from orca.operations import registering
+
+    timeout = _seconds("ORCA_SENSE_TIMEOUT", registering.POLL_TIMEOUT_SECONDS)
+    # SIGTERM would otherwise end orca at once, and leave its polls running.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return registering.register(store, compiled, session.now(), poll_timeout=timeout, **how)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _not_yet(project: Project) -> Iterator[str]:
@@ -101,9 +134,6 @@ def _not_yet(project: Project) -> Iterator[str]:
         for key in ("deadline", "renamed_from"):
             if getattr(pipeline, key) is not None:
                 yield f"{name} sets `{key}`, which does nothing in this version of orca"
-    for name, dataset in project.datasets.items():
-        if dataset.sense or dataset.files or dataset.iceberg or dataset.delta:
-            yield f"this version of orca doesn't poll {name}: tell it of new data with `orca commit {name}`"
 
 
 COMMANDS = (register, run, tick)

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from orca.cli.render.status import source_lines
 from orca.partitions import EMPTY, KeySet
-from orca.plan.reports import keys_report, pipeline_report
+from orca.plan.reports import keys_report, pipeline_report, polled_reports
 from orca.policy.fills import decide_fill, untaken
 from orca.policy.ranges import coverage_range
 from orca.policy.reason import count
@@ -28,7 +29,11 @@ def summary(world: World, alive: Sequence[Owner], ended: Counter[Status], now: f
         if world.states[name].pending.keys:
             for wait in pipeline_report(world, name, now)["pending"]["waits"]:
                 waiting.append({"pipeline": name, **wait, "waiting": f"sensed; {wait['waiting']}"})
-    return {**{status.value: ended[status] for status in _ENDINGS}, "waiting": waiting}
+    return {
+        **{status.value: ended[status] for status in _ENDINGS},
+        "waiting": waiting,
+        "datasets": polled_reports(world),
+    }
 
 
 def _left(
@@ -67,6 +72,7 @@ def _left(
 def summary_lines(report: Mapping[str, Any]) -> Iterator[str]:
     ended = [f"{count(report[status], 'run')} {status}" for status in _ENDINGS if report[status]]
     yield f"{', '.join(ended)}." if ended else "No run ended." if report["waiting"] else "Nothing to run."
+    yield from source_lines(report["datasets"])
     if waiting := report["waiting"]:
         yield "Left waiting:"
         for left in waiting[:_MOST_LINES]:

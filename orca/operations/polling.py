@@ -51,8 +51,9 @@ def record_poll(
         snapshots.adopt(world, asked.name, _new(db, asked.name, polled.found))
         return news
     for notice in polled.notices:
-        source.notices.append(notice)
-        world.save_source(source)
+        if notice not in source.notices:
+            source.notices.append(notice)
+            world.save_source(source)
         news.append(f"{asked.name}: {notice.text}: {notice.fix(asked.name)}")
     held = {each.found.snapshot for each in source.held}
     is_ours = asked.name in world.project.writers or asked.sense is not None

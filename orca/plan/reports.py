@@ -15,6 +15,7 @@ from orca.policy.sensing import decide_sensor, upstream_work
 from orca.policy.starts import max_runs_hold, pipeline_hold, waiting_reason
 from orca.project import Pipeline
 from orca.state import Owner, PipelineState, Rebuild, Run, World
+from orca.state.sources import SourceState
 
 Report = dict[str, Any]
 
@@ -44,7 +45,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "name": name,
         "level": world.project.levels[name],
         "paused": state.paused,
-        "sense_error": None,
+        "sense_error": _sense_error(world, pipeline),
         "next_fires": _next_fires(state, now),
         "fill": fill_report(fill_status(world, state, now)),
         "kind": pipeline.partitions.value,
@@ -69,6 +70,30 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "pending": keys_report(world, pipeline.partitions, state.pending.keys)
         | {"waits": _pending_waits(world, state, now)},
     }
+
+
+def _sense_error(world: World, pipeline: Pipeline) -> str | None:
+    sources = (world.sources[name] for name in pipeline.inputs if name in world.sources)
+    return "; ".join(f"{source.dataset}: {source.error}" for source in sources if source.error) or None
+
+
+def polled_reports(world: World, reader: str | None = None) -> list[Report]:
+    """The polled datasets, or those that one pipeline reads."""
+    reports = []
+    for name, dataset in world.project.datasets.items():
+        if dataset.source and (reader is None or name in world.states[reader].pipeline.inputs):
+            source = world.sources.get(name) or SourceState(name)
+            reports.append(
+                {
+                    "name": name,
+                    "source": dataset.source[0],
+                    "has_baseline": source.cursor is not None,
+                    "error": source.error or None,
+                    "error_since": time_or_null(source.error_since),
+                    "notices": [asdict(notice) | {"fix": notice.fix(name)} for notice in source.notices],
+                }
+            )
+    return reports
 
 
 def _next_fires(state: PipelineState, now: float) -> list[Report]:

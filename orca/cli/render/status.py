@@ -67,9 +67,23 @@ def _needs_person(status: Report) -> list[str]:
         for pipeline in pipelines
         if pipeline["fill"]["failed"] and not pipeline["failed_runs"]
     )
+    lines += source_lines(status["datasets"])
     if not status["runtime_alive"] and any(map(_has_work, pipelines)):
         lines.append("work is waiting, and no runtime is alive to take it: start `orca run`")
     return ["Needs a person:", *indented(lines)] if lines else []
+
+
+def source_lines(datasets: list[Report]) -> list[str]:
+    """What is wrong with polled datasets."""
+    lines = []
+    for dataset in datasets:
+        name, notices = dataset["name"], dataset["notices"]
+        if dataset["error"]:
+            lines.append(f"can't poll {name} since {when(dataset['error_since'])}: {dataset['error']}")
+        lines += (f"{name}: {notice['text']}: {notice['fix']}" for notice in notices[-_MOST_FAILURES:])
+        if earlier := notices[:-_MOST_FAILURES]:
+            lines.append(f"and {len(earlier):,} earlier of {name}: `orca status --json`")
+    return lines
 
 
 def _has_work(pipeline: Report) -> bool:
