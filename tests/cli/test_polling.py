@@ -1,0 +1,76 @@
+"""Outside datasets, followed by the real commands."""
+
+from tests.project_dir import is_alive, wait_for
+
+
+def sensor(name, dataset="raw"):
+    return f"""
+[pipelines.{name}]
+partitions = "daily"
+sensor = true
+reads = ["{dataset}"]
+run = 'echo $ORCA_PARTITION >> {name}'
+"""
+
+
+SENSED = '[datasets.raw]\nsense = "cat lines"\n' + sensor("old")
+
+
+def test_each_sensor_counts_from_its_own_registration(project):
+    project.write(SENSED)
+    project.write("raw s1 2024-03-01\n", "lines")
+    project.orca("register")
+    project.write("raw s1 2024-03-01\nraw s2 2024-03-02\n", "lines")
+    project.write(SENSED + sensor("new"))
+    project.orca("tick")
+    assert (project.lines("old"), project.lines("new")) == (["2024-03-02"], [])
+    project.write("raw s3 2024-03-03\n", "lines")
+    project.orca("run", "--until-idle")
+    assert (project.lines("old"), project.lines("new")) == (["2024-03-02", "2024-03-03"], ["2024-03-03"])
+
+
+def test_files_settle_across_ticks_and_a_steps_own_count_once(project):
+    project.write(
+        """
+[datasets.raw]
+files = "in/{partition}/*.csv"
+settle = "1h"
+[pipelines.writer]
+partitions = "daily"
+start = 2024-03-14
+fills = "all"
+writes = ["raw"]
+run = 'mkdir -p in/$ORCA_PARTITION; echo x > in/$ORCA_PARTITION/a.csv'
+"""
+        + sensor("loaded")
+    )
+    project.orca("run", "--until-idle")
+    project.write("x", "in/2024-03-02/a.csv")
+    project.orca("tick")
+    assert project.lines("loaded") == ["2024-03-14"]
+    project.orca("tick", env={"ORCA_NOW": "2024-03-15T14:00:00Z"})
+    assert project.lines("loaded") == ["2024-03-14", "2024-03-02"]
+
+
+def test_a_poll_that_hangs_or_fails_holds_up_nothing(project):
+    stuck = "[datasets.stuck]\nsense = 'test ! -e hang || { echo $$ > pid; sleep 600; }'\n"
+    project.write(SENSED + stuck)
+    assert "first good poll will start nothing" in project.orca("register").stderr
+    assert "can't poll raw since 2024-03-15" in project.orca("status").stdout
+    project.write("", "hang")
+    project.write("raw s1 2024-03-01\n", "lines")
+    runtime = project.spawn("run", env={"ORCA_SENSE_SECONDS": "0.1", "ORCA_SENSE_TIMEOUT": "600"})
+    runtime.wait_for_output("raw can be polled again")
+    (pid,) = wait_for(lambda: project.lines("pid"))
+    project.write("raw s2 2024-03-02\n", "next")
+    (project.path / "next").replace(project.path / "lines")
+    assert wait_for(lambda: project.lines("old")) == ["2024-03-02"]
+    assert runtime.stop() == 0
+    assert not is_alive(pid)
+
+
+def test_a_bad_interval_is_refused(project):
+    assert (
+        "ORCA_SENSE_SECONDS is 'nan'"
+        in project.orca("tick", status=2, env={"ORCA_SENSE_SECONDS": "nan"}).stderr
+    )
