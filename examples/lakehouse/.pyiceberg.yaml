@@ -1,0 +1,4 @@
+catalog:
+  lake:
+    uri: sqlite:///out/catalog.db
+    warehouse: out/warehouse
