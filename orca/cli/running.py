@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from orca.cli.frame import Session, command, say, warn
-from orca.errors import UsageError
+from orca.variables import lease_seconds, seconds_from
 
 if TYPE_CHECKING:
     from orca.compile import Compiled
@@ -21,8 +19,6 @@ if TYPE_CHECKING:
     from orca.project import Project
     from orca.runtime.loop import Until
     from orca.store import Store
-
-_SECONDS_RANGE = (0.01, 86400)
 
 
 @command()
@@ -72,12 +68,11 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
     from orca.policy.reason import count
     from orca.runtime.loop import Runtime
     from orca.runtime.poller import PollSettings
-    from orca.store.database import lease_seconds
 
     lease = lease_seconds()
     polling = PollSettings(
-        _seconds("ORCA_SENSE_SECONDS", PollSettings.every),
-        _seconds("ORCA_SENSE_TIMEOUT", PollSettings.timeout),
+        seconds_from("ORCA_SENSE_SECONDS", PollSettings.every),
+        seconds_from("ORCA_SENSE_TIMEOUT", PollSettings.timeout),
     )
     compiled = session.compile() if registers else None
     with session.open(create=registers) as store:
@@ -103,19 +98,10 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
         sys.exit(1)
 
 
-def _seconds(variable: str, default: float) -> float:
-    least, most = _SECONDS_RANGE
-    text = os.environ.get(variable) or default
-    with suppress(ValueError):
-        if least <= float(text) <= most:
-            return float(text)
-    raise UsageError(f"{variable} is {text!r}: give a number of seconds from {least} to {most}")
-
-
 def _register(session: Session, store: Store, compiled: Compiled, **how: bool) -> Registered:
     from orca.operations import registering
 
-    timeout = _seconds("ORCA_SENSE_TIMEOUT", registering.POLL_TIMEOUT_SECONDS)
+    timeout = seconds_from("ORCA_SENSE_TIMEOUT", registering.POLL_TIMEOUT_SECONDS)
     # SIGTERM would otherwise end orca at once, and leave its polls running.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -12,8 +12,7 @@ TIMEOUT_SECONDS = 600
 
 
 def run_keys_command(pipeline: Pipeline, root: str) -> list[str]:
-    if pipeline.keys is None:
-        raise UsageError(f"{pipeline.name} has no `keys` command, so @all means nothing: give the keys")
+    assert pipeline.keys is not None
     try:
         env, secrets = pipeline_env(pipeline, root)
         printed = capture(argv_of(pipeline.keys, pipeline.shell), root, TIMEOUT_SECONDS, env, secrets)

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
-
-from orca.errors import UsageError
 
 Row = tuple[Any, ...]
 
 PATIENCE = 30.0
-_LEASE_SECONDS = 30.0
-_LEASE_RANGE = (0.1, 86400)
 
 
 class Database(Protocol):
@@ -53,15 +48,3 @@ def storable(values: Sequence[Any]) -> list[Any]:
         else value
         for value in values
     ]
-
-
-def lease_seconds() -> float:
-    """How long a silent process keeps its runs and, on Postgres, the lock."""
-    text = os.environ.get("ORCA_LEASE_SECONDS")
-    if not text:
-        return _LEASE_SECONDS
-    least, most = _LEASE_RANGE
-    with suppress(ValueError):
-        if least <= float(text) <= most:
-            return float(text)
-    raise UsageError(f"ORCA_LEASE_SECONDS is {text!r}: give a number of seconds from {least} to {most}")

@@ -17,8 +17,9 @@ from psycopg import errors
 from psycopg.adapt import Transformer
 
 from orca.errors import StoreError
-from orca.store.database import PATIENCE, Row, lease_seconds, storable
+from orca.store.database import PATIENCE, Row, storable
 from orca.store.postgres_url import connection_settings, shown_name
+from orca.variables import lease_seconds
 
 _BATCH = 1000  # statements in a message
 _LEAST_IDLE_SECONDS = 1.0
