@@ -12,6 +12,7 @@ from orca.engine.results import Result, record_begun, record_result
 from orca.engine.scheduler import Scheduler
 from orca.partitions import EMPTY, parse_time
 from orca.policy.fill_status import fill_status
+from orca.policy.readiness import blocked_in
 from orca.policy.steps import next_tasks
 from orca.state import Fact, Owner
 from orca.store import history
@@ -80,8 +81,9 @@ class Sim:
         """Plays a running run's attempt to its end. A step fails where `fail` says so."""
         with self.store.write() as world:
             run = world.running[run_id]
-            pipeline = world.states[run.pipeline].pipeline
-            while tasks := next_tasks(pipeline, run, EMPTY):
+            state = world.states[run.pipeline]
+            pipeline = state.pipeline
+            while tasks := next_tasks(pipeline, run, EMPTY, blocked_in(world, state, run, self.now)):
                 step = (run.pipeline, tasks[0].step.name, world.describe(run.kind, tasks[0].keys, None))
                 self.steps_run.append(step)
                 record_begun(world, run, tasks[0])

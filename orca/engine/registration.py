@@ -14,10 +14,22 @@ from orca.state import Fact, PipelineState, Status, World
 from orca.state.sources import SourceState
 
 
+def renames(world: World, project: Project) -> dict[str, str]:
+    """New names by old. A name that has a ledger of its own takes over no other."""
+    return {
+        pipeline.renamed_from: name
+        for name, pipeline in project.pipelines.items()
+        if pipeline.renamed_from in world.states and name not in world.states
+    }
+
+
 def register(world: World, project: Project, now: float, paused: bool = False) -> None:
     if project == world.project:
         return
-    for name in world.project.pipelines.keys() - project.pipelines.keys():
+    renamed = renames(world, project)
+    for old, new in renamed.items():
+        world.rename(old, new)
+    for name in world.project.pipelines.keys() - project.pipelines.keys() - renamed.keys():
         _retire(world, world.states[name], now)
     for name, pipeline in project.pipelines.items():
         state = world.states.get(name)

@@ -78,7 +78,7 @@ def start_attempt(world: World, run: Run, owner: str, now: float) -> None:
     set_status(world, run, Status.RUNNING, now)
 
 
-def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
+def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float, interrupted: bool = False) -> None:
     """Settles a run that has no process left. `pipeline` is the definition that the attempt ran."""
     state = world.states[run.pipeline]
     owed = run.keys - passed(run, pipeline.steps)
@@ -99,7 +99,9 @@ def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
     elif state.retired:
         withdraw(world, run, "its pipeline was retired", now)
     elif not run.failed_keys:
-        set_status(world, run, Status.QUEUED, now)  # it was interrupted, which uses no retry
+        if not interrupted:  # the rest wait for inputs, which must not hold up the keys that are finished
+            show_finished(world, run, run.keys - owed, now)
+        set_status(world, run, Status.QUEUED, now)
     elif run.failures < state.pipeline.retries:
         run.failures += 1
         run.retry_at = now + retry_delay(state.pipeline, run.failures)
@@ -111,7 +113,7 @@ def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
 def interrupt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
     """Ends an attempt early through no fault of the run's. Keys that failed get another go with the rest."""
     run.failed_keys, run.error = EMPTY, ""
-    end_attempt(world, pipeline, run, now)
+    end_attempt(world, pipeline, run, now, interrupted=True)
 
 
 def lose_attempt(world: World, run: Run, now: float) -> None:

@@ -57,6 +57,7 @@ class Scheduler:
         if world.rebuilds:
             advance_rebuilds(world, now)
         world.touched.update([name for name in self._watching_upstream if self._upstream_moved(world, name)])
+        world.touched.update(self._waiting_readers(world))
         agenda = self._agenda(world)
         for state in agenda:
             self._fill(world, state, now)
@@ -75,6 +76,22 @@ class Scheduler:
 
     def _upstream_moved(self, world: World, name: str) -> bool:
         return name in world.project.levels and not world.touched.isdisjoint(world.graph.upstream(name))
+
+    def _waiting_readers(self, world: World) -> list[str]:
+        """The pipelines that wait for inputs from one that changed."""
+        project = world.project
+        written = (
+            dataset
+            for name in world.touched
+            if name in project.pipelines
+            for dataset in project.pipelines[name].writes
+        )
+        return [
+            reader.name
+            for dataset in written
+            for reader in project.readers.get(dataset, ())
+            if reader.wait_for_inputs
+        ]
 
     def _set_alarm(self, state: PipelineState, at: float | None) -> None:
         # An alarm that proves too early costs one look, so only the earliest is kept.

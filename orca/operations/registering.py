@@ -75,7 +75,8 @@ def _requests(world: World, project: Project, store_id: str, now: float) -> list
 
 
 def _check_retiring(world: World, compiled: Compiled, may_retire: bool) -> None:
-    gone = [name for name in world.project.pipelines if name not in compiled.project.pipelines]
+    kept = compiled.project.pipelines.keys() | registration.renames(world, compiled.project).keys()
+    gone = [name for name in world.project.pipelines if name not in kept]
     if gone and not may_retire:
         names = ", ".join(gone[:5]) + (f" and {len(gone) - 5:,} more" if len(gone) > 5 else "")
         raise UsageError(

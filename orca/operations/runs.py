@@ -10,6 +10,7 @@ from orca.errors import UsageError
 from orca.operations.keys import bounds, list_keys, resolve
 from orca.partitions import EMPTY, KeySet, Kind
 from orca.policy.fires import fire_keys
+from orca.policy.readiness import ready_together
 from orca.policy.rebuilds import reserved_keys
 from orca.state import Fact, Run, Status, Trigger, World
 from orca.store import Store, history
@@ -74,13 +75,15 @@ def backfill(
             left_out |= {"done": done - state.keys(Fact.STALE), "missing": asked - live - done}
         chosen = asked - live - left_out["done"] - left_out.get("missing", EMPTY)
         size = state.pipeline.keys_per_run or 1
-        run_count = -(-len(chosen) // size)
+        # Apart, so that keys which must wait share no run with keys that needn't.
+        ready = ready_together(world, state, chosen, now)
+        run_count = sum(-(-len(part) // size) for part in (ready, chosen - ready))
         if run_count > MAX_RUNS_AT_ONCE:
             raise UsageError(
                 f"that is {run_count:,} runs, and one backfill queues at most {MAX_RUNS_AT_ONCE:,}: "
                 'give fewer keys, raise keys_per_run, or set fills = "all"'
             )
-        parts = [] if dry_run else chosen.chunks(size)
+        parts = [] if dry_run else ready.chunks(size) + (chosen - ready).chunks(size)
         queued = [runs.queue(world, state, part, Trigger.BACKFILL, now) for part in parts]
         return Queued(world, chosen, queued, run_count, {why: keys for why, keys in left_out.items() if keys})
 

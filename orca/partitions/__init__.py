@@ -2,7 +2,7 @@
 
 from orca.partitions.grid import WHOLE, Grid
 from orca.partitions.keys import MAX_KEYS, Kind, check_keyed, key_kind, parse_keyed, parse_keys
-from orca.partitions.keyset import EMPTY, KeySet
+from orca.partitions.keyset import EMPTY, KeySet, union
 from orca.partitions.mapping import convert, convert_all
 from orca.partitions.schedule import Schedule, check_cron
 from orca.partitions.times import duration_text, eta_text, minute_text, parse_duration, parse_time, time_text
@@ -30,4 +30,5 @@ __all__ = [
     "parse_keys",
     "parse_time",
     "time_text",
+    "union",
 ]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import reduce
 
 _ONES = re.compile("1+")
 
@@ -105,6 +106,12 @@ class KeySet:
             reach += step
         return KeySet(self.base + min(by, 0), bits)
 
+    def reached_from(self, starts: KeySet) -> KeySet:
+        """The members of `starts` that are here, each with the unbroken range that follows it."""
+        seeds = self.bits & starts._seen_from(self)
+        # Adding a bit carries along the ones above it, and so flips exactly that range.
+        return KeySet(self.base, ((self.bits + seeds) ^ self.bits | seeds) & self.bits)
+
     def encode(self) -> str:
         """The stored form: `5,8:11` is 5, 8, 9 and 10."""
         return ",".join(
@@ -171,3 +178,7 @@ class KeySet:
 
 
 EMPTY = KeySet()
+
+
+def union(sets: Iterable[KeySet]) -> KeySet:
+    return reduce(KeySet.__or__, sets, EMPTY)

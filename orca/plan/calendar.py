@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from orca.partitions import Grid, KeySet, Kind
-from orca.plan.coverage import union
+from orca.partitions import Grid, KeySet, Kind, union
 
 PARTIAL = "partial"  # a cell with both missing and finished partitions
 YEARS_IN_A_ROW = 50

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from orca.partitions import EMPTY, KeySet
+from orca.partitions import EMPTY, KeySet, union
 from orca.policy.ranges import coverage_range, existing
 from orca.state import Fact, PipelineState
 
@@ -30,7 +28,3 @@ def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
         found[name] = existing(state.pipeline, keys, now) - taken
         taken |= keys
     return {name: found[name] for name in STATES}
-
-
-def union(sets: Iterable[KeySet]) -> KeySet:
-    return KeySet.of_spans(span for keys in sets for span in keys.spans())

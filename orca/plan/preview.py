@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 from orca.engine.fires import fire_due
 from orca.engine.rebuilds import advance_rebuilds
 from orca.engine.registration import register
-from orca.partitions import KeySet, time_text
+from orca.partitions import KeySet, time_text, union
 from orca.plan.changes import changes, registration_warnings
-from orca.plan.coverage import union
 from orca.plan.reports import Report, keys_report, pipeline_report
 from orca.policy.fills import decide_fill
 from orca.state import PipelineState, Trigger, World

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 
 from orca.partitions import KeySet, minute_text
 from orca.policy.budget import DAY, affordable
 from orca.policy.ranges import coverage_range
+from orca.policy.readiness import first_ready_run, held_keys, readiness_hold, ready_together
 from orca.policy.reason import Reason, count
 from orca.policy.rebuilds import reserved_keys
 from orca.project import Pipeline
@@ -67,20 +69,24 @@ def decide_fill(world: World, state: PipelineState, now: float) -> FillDecision:
         return FillDecision(_nothing_left(state, wanted))
     if hold := pause_hold(state) or window_hold(pipeline, now):
         return FillDecision(hold)
+    going = [run for run in state.runs.fills.values() if not held_keys(world, state, run, now)]
     within_budget = affordable(world.project, state, state.runs.fills.values(), now)
     if isinstance(within_budget, Reason):
         return FillDecision(within_budget)
-    if ahead := next((run for run in state.runs.queued() if not run.is_fill), None):
+    if ahead := first_ready_run(world, state, now):
         return FillDecision(
             Reason("queued_runs", f"{ahead.trigger} run {ahead.id} is queued, and goes first")
         )
     free = left - reserved_keys(world, state.name)
     if not free:
         return FillDecision(Reason("queued_runs", "a rebuild is about to run the partitions that are left"))
-    slots = min(pipeline.fill_max_runs - len(state.runs.fills), within_budget)
+    ready = ready_together(world, state, free, now)
+    if not ready:
+        return FillDecision(readiness_hold(world, state, free, now))
+    slots = min(pipeline.fill_max_runs - len(going), within_budget)
     if slots <= 0:
-        return FillDecision(slots_taken(pipeline, len(state.runs.fills)))
-    return FillDecision(None, slots, _next_runs(pipeline, free, slots))
+        return FillDecision(slots_taken(pipeline, len(going)))
+    return FillDecision(None, slots, _next_runs(pipeline, ready, slots))
 
 
 def _nothing_left(state: PipelineState, wanted: KeySet) -> Reason:
@@ -98,6 +104,10 @@ def _nothing_left(state: PipelineState, wanted: KeySet) -> Reason:
 def _next_runs(pipeline: Pipeline, free: KeySet, slots: int) -> tuple[KeySet, ...]:
     take = KeySet.tail if pipeline.fill_order == "newest" else KeySet.head
     size = pipeline.keys_per_run or 1
+    if pipeline.sequential:
+        # One run from each unbroken range, since the rest of the range must wait for it.
+        spans = islice(free.spans(), slots)
+        return tuple(KeySet.span(start, min(stop, start + size)) for start, stop in spans)
     chosen, runs = take(free, slots * size), []
     while chosen:
         runs.append(take(chosen, size))

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, Grid, KeySet, Kind, convert, convert_all, parse_keys
+from orca.partitions import EMPTY, Grid, KeySet, Kind, convert, convert_all, parse_keys, union
 from orca.policy.ranges import coverage_range, existing
 from orca.policy.reason import count
 from orca.project import Pipeline, Project
-from orca.state import Rebuild, RebuildEntry, Status, World
+from orca.state import PipelineState, Rebuild, RebuildEntry, Status, World
 
 ALL_KEYS = "@all"
 
@@ -55,9 +55,7 @@ def plan_rebuild(world: World, dataset: str, keys: str, now: float, widen: bool 
     try:
         given = None if keys.strip() == ALL_KEYS else parse_keys(keys)
     except UsageError as error:
-        keyed = (
-            f". A rebuild leaves keyed pipelines out: use `orca commit {dataset}` or `orca backfill --rerun`"
-        )
+        keyed = f". A rebuild leaves keyed pipelines out: use `orca commit {dataset}` for those"
         raise UsageError(f"{error}{keyed if is_keyed(project, dataset) else ''}") from None
     rebuilt = {dataset, *(written for name in levels for written in project.pipelines[name].writes)}
     straight: dict[str, KeySet] = {}
@@ -124,18 +122,20 @@ def due_entries(rebuild: Rebuild) -> list[RebuildEntry]:
 def reservations(world: World, pipeline: str) -> dict[int, KeySet]:
     """By rebuild, oldest first, the keys it gets next. Nothing else may take them meanwhile."""
     return {
-        rebuild.id: entry.keys
+        rebuild.id: _claimed(world.states[pipeline], entry.keys)
         for rebuild in sorted(world.rebuilds.values(), key=lambda rebuild: rebuild.id)
         if (entry := rebuild.plan.get(pipeline)) and entry.run is None and entry in due_entries(rebuild)
     }
 
 
 def reserved_keys(world: World, pipeline: str) -> KeySet:
-    keys = EMPTY
-    if world.rebuilds:
-        for reserved in reservations(world, pipeline).values():
-            keys |= reserved
-    return keys
+    return union(reservations(world, pipeline).values()) if world.rebuilds else EMPTY
+
+
+def _claimed(state: PipelineState, keys: KeySet) -> KeySet:
+    """In a sequence, the run that a rebuild waits for may itself need earlier keys, so those stay free."""
+    live = keys & state.runs.live_keys
+    return keys.within(live.last, None) if live and state.pipeline.sequential else keys
 
 
 def rebuild_status(rebuild: Rebuild) -> Status:

@@ -6,12 +6,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, WHOLE, Grid, KeySet, Kind, convert, convert_all, parse_keyed, parse_keys
+from orca.partitions import (
+    EMPTY,
+    WHOLE,
+    Grid,
+    KeySet,
+    Kind,
+    convert,
+    convert_all,
+    parse_keyed,
+    parse_keys,
+    union,
+)
 from orca.policy.fires import fire_keys
 from orca.policy.ranges import coverage_range, existing
+from orca.policy.readiness import ready_together
 from orca.policy.rebuilds import ALL_KEYS, dataset_zone, reserved_keys
 from orca.project import Pipeline
-from orca.state import Commit, Fact, PipelineState, World
+from orca.state import Commit, Fact, PipelineState, Status, World
 
 
 def names_keys(commit: Commit) -> bool:
@@ -76,9 +88,15 @@ def overlapping(upstream: Pipeline, keys: KeySet, reader: Pipeline, among: KeySe
     return among & convert(keys, upstream.grid, reader.grid).spread(max(reader.inputs.values(), default=0))
 
 
-def busy_keys(state: PipelineState) -> KeySet:
+def busy_keys(world: World, state: PipelineState) -> KeySet:
     """The keys that are live or will run again without anyone asking."""
-    return state.runs.live_keys | state.pending.keys | state.keys(Fact.REFIRE)
+    live = state.runs.live_keys
+    for run in state.runs.begun.values():
+        if run.status is Status.QUEUED:  # it has finished what it could, and sensors have seen that
+            live -= (
+                run.keys - run.owed - union(commit.source for commit in world.unseen.get(run.id, {}).values())
+            )
+    return live | state.pending.keys | state.keys(Fact.REFIRE)
 
 
 def upstream_work(world: World, state: PipelineState, keys: KeySet) -> dict[str, KeySet]:
@@ -86,7 +104,7 @@ def upstream_work(world: World, state: PipelineState, keys: KeySet) -> dict[str,
     found = {}
     for name in world.graph.upstream(state.name):
         upstream = world.states[name]
-        if held := overlapping(upstream.pipeline, busy_keys(upstream), state.pipeline, keys):
+        if held := overlapping(upstream.pipeline, busy_keys(world, upstream), state.pipeline, keys):
             found[name] = held
     return found
 
@@ -103,12 +121,9 @@ def decide_sensor(world: World, state: PipelineState, now: float) -> SensorDecis
         return SensorDecision()
     ready = state.pending.keys - state.runs.live_keys - reserved_keys(world, state.name)
     recheck = None
-    if ready and pipeline.sensor_wait:
-        held = EMPTY
-        for keys in upstream_work(world, state, ready).values():
-            held |= keys
-        if held:
-            overdue, since = state.pending.older_than(now - pipeline.sensor_wait)
-            recheck = None if since is None else since + pipeline.sensor_wait
-            ready -= held - overdue
+    if ready and pipeline.sensor_wait and (held := union(upstream_work(world, state, ready).values())):
+        overdue, since = state.pending.older_than(now - pipeline.sensor_wait)
+        recheck = None if since is None else since + pipeline.sensor_wait
+        ready -= held - overdue
+    ready = ready_together(world, state, ready, now)
     return SensorDecision(ready.head(pipeline.keys_per_run) if pipeline.keys_per_run else ready, recheck)

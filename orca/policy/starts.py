@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from orca.partitions import minute_text
 from orca.policy.budget import affordable
 from orca.policy.fills import pause_hold, slots_taken, window_hold
+from orca.policy.readiness import first_ready_run, held_keys, readiness_hold
 from orca.policy.reason import Reason, count
 from orca.project import Pipeline
 from orca.state import Owner, PipelineState, Run, Status, World
@@ -18,14 +19,11 @@ MAX_DEATHS = 5
 
 def unsupported(pipeline: Pipeline) -> Reason | None:
     """What the pipeline asks for that this version accepts in orca.toml but can't run."""
-    needs = {
-        f'placement = "{pipeline.placement}"': not pipeline.is_local,
-        "wait_for_inputs": pipeline.wait_for_inputs,
-        "sequential": pipeline.sequential,
-    }
-    if missing := [what for what, needed in needs.items() if needed]:
-        return Reason("unsupported", f"this version of orca can't run a pipeline with {' or '.join(missing)}")
-    return None
+    if pipeline.is_local:
+        return None
+    return Reason(
+        "unsupported", f'this version of orca can\'t run a pipeline with placement = "{pipeline.placement}"'
+    )
 
 
 def retry_delay(pipeline: Pipeline, failures: int) -> int:
@@ -65,7 +63,11 @@ def delay_hold(run: Run, now: float) -> Reason | None:
 
 def hold(world: World, state: PipelineState, run: Run, now: float) -> Reason | None:
     """Why a queued or retrying run can't start, however much room its host has."""
-    return pipeline_hold(state) or delay_hold(run, now) or limit_hold(world, state, run, now)
+    if reason := pipeline_hold(state) or delay_hold(run, now):
+        return reason
+    if held := held_keys(world, state, run, now):
+        return readiness_hold(world, state, held, now)
+    return limit_hold(world, state, run, now)
 
 
 def next_run(world: World, state: PipelineState, now: float) -> tuple[Run | None, float | None]:
@@ -76,7 +78,8 @@ def next_run(world: World, state: PipelineState, now: float) -> tuple[Run | None
     # Limits treat alike all runs of one rank and class, so only the oldest of each needs asking.
     firsts: dict[tuple[int, bool], Run] = {}
     queued_fills = (run for run in state.runs.fills.values() if run.status is Status.QUEUED)
-    for run in chain(due, queued_fills, islice((run for run in state.runs.queued() if not run.is_fill), 1)):
+    ready = (run for run in chain(due, queued_fills) if not held_keys(world, state, run, now))
+    for run in chain(ready, filter(None, [first_ready_run(world, state, now)])):
         if run.id <= firsts.setdefault(group := (run.rank, run.is_fill), run).id:
             firsts[group] = run
     times = [] if later is None else [later]
@@ -112,8 +115,7 @@ def waiting_reason(world: World, run: Run, alive: Sequence[Owner], now: float) -
 def awaits_retry(world: World, now: float) -> bool:
     """Whether any run is held by nothing but its retry delay."""
     return any(
-        not limit_hold(world, state, run, max(now, run.retry_at or now))
+        not hold(world, state, run, max(now, run.retry_at or now))
         for state in world.states.values()
-        if state.runs.retrying and not pipeline_hold(state)
         for run in state.runs.retrying.values()
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from orca.partitions import EMPTY, KeySet
@@ -25,20 +26,26 @@ def passed(run: Run, steps: Iterable[Step]) -> KeySet:
     return keys
 
 
-def next_tasks(pipeline: Pipeline, run: Run, going: KeySet) -> list[Task]:
-    """What to start, given the keys that have a process `going`. With none of either, the attempt is over."""
+def next_tasks(pipeline: Pipeline, run: Run, going: KeySet, blocked: KeySet = EMPTY) -> list[Task]:
+    """What to start, given the keys that have a process `going` and those that are `blocked` from beginning.
+
+    With nothing going and nothing to start, the attempt is over.
+    """
     room = pipeline.parallel - len(going)
     if run.cancelling or room <= 0:
         return []
     tasks: list[Task] = []
-    reached = run.keys
-    for step in pipeline.steps:
+    reached, held = run.keys, going | run.failed_keys | blocked
+    for at, step in enumerate(pipeline.steps):
         done = run.progress.get(step.name, EMPTY)
         if not step.gathers:
-            todo = reached - done - going - run.failed_keys
+            todo = reached - done - held
+            if pipeline.sequential:
+                stage = takewhile(lambda step: not step.gathers, pipeline.steps[at:])
+                todo -= (run.keys - passed(run, stage)).shift(1)
             tasks += (Task(step, KeySet.one(key)) for key in todo.head(room))
         elif done != run.keys:
-            if reached == run.keys and not going and not run.failed_keys:
+            if reached == run.keys and not held:
                 return [Task(step, run.keys)]
             break
         reached &= done

@@ -14,6 +14,7 @@ from orca.engine import runs
 from orca.engine.results import Result, record_begun, record_result
 from orca.errors import UsageError
 from orca.partitions import EMPTY, KeySet
+from orca.policy.readiness import blocked_in
 from orca.policy.rebuilds import is_keyed
 from orca.policy.steps import Task, next_tasks
 from orca.project import Pipeline
@@ -92,12 +93,18 @@ class Executor:
                 record_result(world, attempt.pipeline, run, self._without_repeats(world, run, result), now)
             if attempt.flights:
                 continue
-            if not next_tasks(attempt.pipeline, run, EMPTY):
+            if not self._next_tasks(world, run, now):
                 runs.end_attempt(world, attempt.pipeline, run, now)
                 ended.append(run)
             elif draining:
                 runs.interrupt(world, attempt.pipeline, run, now)
         return ended
+
+    def _next_tasks(self, world: World, run: Run, now: float) -> list[Task]:
+        attempt = self._attempt_of(world, run)
+        return next_tasks(
+            attempt.pipeline, run, attempt.going, blocked_in(world, world.states[run.pipeline], run, now)
+        )
 
     def _without_repeats(self, world: World, run: Run, result: Result) -> Result:
         """A step that names a snapshot already recorded for the same keys has changed nothing."""
@@ -118,9 +125,7 @@ class Executor:
         """In a transaction: the steps to start once it has committed."""
         chosen = []
         for run in self.mine(world):
-            attempt = self._attempt_of(world, run)
-            tasks = next_tasks(attempt.pipeline, run, attempt.going)
-            for task in tasks:
+            for task in self._next_tasks(world, run, self._clock()):
                 record_begun(world, run, task)
                 chosen.append((run, task))
         return chosen

@@ -13,6 +13,7 @@ from orca.state.sources import SourceState
 class Journal:
     registered: bool = False
     deleted_through: int = 0  # the highest revision of any row that was deleted
+    renamed: list[tuple[str, str]] = field(default_factory=list)  # the new name, and the old
     pipelines: set[str] = field(default_factory=set)
     runs: dict[int, Run] = field(default_factory=dict)
     was_live: set[int] = field(default_factory=set)  # of `runs`, those that had claims beforehand

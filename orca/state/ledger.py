@@ -51,6 +51,12 @@ class Ledger:
     def load(self, subject: str, fact: str, scope: str, keys: KeySet) -> None:
         self._sets.setdefault((subject, fact), {})[scope] = keys
 
+    def rename(self, old: str, new: str) -> None:
+        """A dataset of the same name keeps its own."""
+        for fact in Fact:
+            if fact is not Fact.ARRIVED and (old, fact) in self._sets:
+                self._sets[new, fact] = self._sets.pop((old, fact))
+
     def _change(self, subject: str, fact: Fact, scope: str, keys: KeySet, changed: KeySet) -> None:
         self.load(subject, fact, scope, keys)
         entry = (subject, fact.value, scope)

@@ -18,6 +18,7 @@ class OpenRuns:
         self.retrying: dict[int, Run] = {}
         self.failed: dict[int, Run] = {}
         self.fills: dict[int, Run] = {}  # the live fill runs
+        self.begun: dict[int, Run] = {}  # the live runs for which some step has succeeded
         self._queue: list[tuple[int, int]] = []  # rank and ID, sorted
         self._retries: list[tuple[float, int]] = []  # time and ID, sorted
         self._holders: dict[int, int] = {}
@@ -62,6 +63,8 @@ class OpenRuns:
         self._filed_as[run.id] = (run.status, run.rank, run.retry_at or 0)
         if run.is_fill and run.is_live:
             self.fills[run.id] = run
+        if run.progress and run.is_live:
+            self.begun[run.id] = run
         if run.status is Status.QUEUED:
             insort(self._queue, (run.rank, run.id))
         elif run.status is Status.RUNNING:
@@ -80,7 +83,7 @@ class OpenRuns:
             del self._queue[bisect_left(self._queue, (rank, run_id))]
         elif status is Status.RETRYING:
             del self._retries[bisect_left(self._retries, (retry_at, run_id))]
-        for index in (self.by_id, self.running, self.retrying, self.failed, self.fills):
+        for index in (self.by_id, self.running, self.retrying, self.failed, self.fills, self.begun):
             index.pop(run_id, None)
 
     def _claim(self, run: Run, claimed: bool) -> None:

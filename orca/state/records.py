@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from orca.errors import UsageError
-from orca.partitions import EMPTY, KeySet, Kind
+from orca.partitions import EMPTY, KeySet, Kind, union
 
 MADE_UP_ID = "orca#"  # and the commit's number: the ID of a snapshot whose writer gave none
 MAX_SNAPSHOT_ID = 256
@@ -82,7 +80,7 @@ class Run:
     @property
     def begun(self) -> KeySet:
         """The keys for which some step has succeeded."""
-        return reduce(or_, self.progress.values(), EMPTY)
+        return union(self.progress.values())
 
     @property
     def is_open(self) -> bool:

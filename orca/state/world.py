@@ -7,7 +7,7 @@ indexes right, note each change for the store, and note which pipelines need ano
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, TypeVar
 
@@ -129,6 +129,24 @@ class World:
     def save_rebuild(self, rebuild: Rebuild) -> None:
         self.journal.rebuilds[rebuild.id] = rebuild
         self.file_rebuild(rebuild)
+
+    def rename(self, old: str, new: str) -> None:
+        """Gives a pipeline's ledger and history another name. Do it before anything else changes them."""
+        state = self.states[new] = self.states.pop(old)
+        state.pipeline = replace(state.pipeline, name=new)
+        self.ledger.rename(old, new)
+        for run in state.runs.by_id.values():
+            run.pipeline = new
+        for commit in (commit for commits in self.unseen.values() for commit in commits.values()):
+            if commit.pipeline == old:
+                commit.pipeline = new
+        for rebuild in list(self.rebuilds.values()):
+            if entry := rebuild.plan.get(old):
+                entry.pipeline = new
+                rebuild.plan = {entry.pipeline: entry for entry in rebuild.plan.values()}
+                self.save_rebuild(rebuild)
+        self.journal.renamed.append((new, old))
+        self.save_state(state)
 
     def save_state(self, state: PipelineState) -> None:
         self.journal.pipelines.add(state.name)

@@ -11,6 +11,13 @@ from orca.state import World
 from orca.store import rows
 from orca.store.database import Database, Row
 
+_NAMING_PIPELINES = (
+    ("definitions", "name"),
+    ("pipelines", "name"),
+    ("ledger", "subject"),
+    *((table, "pipeline") for table in ("runs", "claims", "fires", "commits", "sensed", "pending")),
+)
+
 
 def save(db: Database, world: World, revision: int) -> None:
     for sql, values in _statements(world, revision):
@@ -20,6 +27,9 @@ def save(db: Database, world: World, revision: int) -> None:
 
 def _statements(world: World, revision: int) -> Iterator[tuple[str, Sequence[Row]]]:
     journal = world.journal
+    for table, column in _NAMING_PIPELINES:
+        but = " AND fact <> 'arrived'" if table == "ledger" else ""
+        yield f"UPDATE {table} SET {column} = ? WHERE {column} = ?{but}", journal.renamed
     if journal.registered:
         yield rows.DEFINITIONS.upsert, _definitions(world)
     yield rows.PIPELINES.upsert, [_pipeline(world, name, revision) for name in journal.pipelines]

@@ -1,0 +1,31 @@
+from orca.operations import datasets, pipelines, runs
+from tests.sim import Sim, facts, failing, toml
+
+KEYS = {"start": "2024-03-10", "fills": "all", "reads": ["raw"], "writes": ["out"], "schedule": "@daily"}
+
+
+def test_a_renamed_pipeline_keeps_its_ledger_history_and_work_in_hand(store):
+    sim = Sim(store, toml("old", **KEYS))
+    sim.settle(fail=failing("2024-03-11"))
+    datasets.rebuild(store, "raw", "2024-03-12", sim.now)
+    sim.tick()
+    sim.register(toml("new", renamed_from="old", **KEYS))
+    assert facts(sim.world) == facts(store.scratch())
+    runs.resume(store, 2, sim.now)
+    sim.settle()
+    assert list(sim.world.states) == ["new"]
+    assert len(sim.runs("new")) == len(sim.runs()) == 6
+    assert (sim.fill("new").done, sim.world.rebuilds) == (5, {})
+
+
+def test_the_old_name_starts_afresh_and_a_dataset_of_that_name_is_untouched(store):
+    reader = toml("reader", reads=["old"], wait_for_inputs=True)
+    sim = Sim(store, toml("old", **KEYS) + reader)
+    pipelines.mark(store, "old", "@all", "done", sim.now)
+    datasets.commit(store, "old", "2024-03-01", None, sim.now)
+    sim.register(toml("new", renamed_from="old", **KEYS) + reader)
+    sim.register(toml("new", **KEYS) + toml("old", **KEYS) + reader)
+    store.scratch()
+    assert (sim.fill("new").done, sim.fill("old").done) == (5, 0)
+    runs.start(store, "reader", "2024-03-01", sim.now)
+    assert "reader" in [run.pipeline for run in sim.tick()]
