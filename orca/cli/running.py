@@ -117,9 +117,6 @@ def _not_yet(project: Project) -> Iterator[str]:
     for name, pipeline in project.pipelines.items():
         if reason := unsupported(pipeline):
             yield f"{name} is held: {reason.text}"
-        for key in ("deadline", "renamed_from"):
-            if getattr(pipeline, key) is not None:
-                yield f"{name} sets `{key}`, which does nothing in this version of orca"
 
 
 COMMANDS = (register, run, tick)
