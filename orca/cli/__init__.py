@@ -9,7 +9,7 @@ import sys
 import click
 
 from orca.cli import acting, looking, running, upkeep
-from orca.cli.frame import settings_options, warn, without_passwords
+from orca.cli.frame import settings_options, warn
 from orca.cli.init import init
 from orca.errors import StoreError, UsageError
 
@@ -36,8 +36,9 @@ def main() -> None:
         # click itself ends quietly on a broken pipe.
         sys.exit(orca.main(prog_name="orca", obj={}, standalone_mode=False))
     except click.ClickException as error:
-        error.message = without_passwords(error.message)
-        error.show()
+        text = io.StringIO()
+        error.show(text)
+        warn(text.getvalue().rstrip())
         sys.exit(error.exit_code)
     except click.Abort:
         sys.exit(128 + signal.SIGINT)

@@ -170,14 +170,21 @@ def commit(session: Session, dataset: str, keys: str | None, snapshot: str | Non
 @click.option("--skipped", is_flag=True, help="Accept a hole that nothing should fill or wait for.")
 @click.option("--missing", is_flag=True, help="Forget what is known, so that a fill takes it again.")
 def mark(session: Session, pipeline: str, keys: str, done: bool, skipped: bool, missing: bool) -> None:
-    """Set the state of partitions by hand. No sensor runs because of it."""
-    from orca.operations import pipelines
+    """Set the state of partitions by hand. No sensor runs because of it.
+
+    --done and --skipped also take an outside dataset for PIPELINE, to release what waits for it.
+    """
+    from orca.operations import datasets, pipelines
 
     flags: dict[Mark, bool] = {"done": done, "skipped": skipped, "missing": missing}
     chosen = [how for how, given in flags.items() if given]
     if len(chosen) != 1:
         raise UsageError("give exactly one of --done, --skipped and --missing")
     with session.open() as store:
+        if not missing and datasets.mark_arrived(store, pipeline, keys):
+            report = {"dataset": pipeline, "ranges": keys, "marked": chosen[0]}
+            _show(session, report, f"Marked {pipeline} {keys} as {chosen[0]}: nothing waits for it now.")
+            return
         marked, outside = pipelines.mark(store, pipeline, keys, chosen[0], session.now())
         with store.read() as world:
             report = {

@@ -37,7 +37,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
-def without_passwords(text: str) -> str:
+def _without_passwords(text: str) -> str:
     """A message may quote an argument, and a store's URL may have been typed in the wrong place."""
     return re.sub(r"(postgres(?:ql)?://)(?:[^\s:@]*:\S*@|\S*password=)[^\s'\"]*", r"\1***", text)
 
@@ -48,7 +48,7 @@ def say(text: str = "") -> None:
 
 def warn(text: str) -> None:
     """For what isn't the command's answer. It goes to standard error, so it never spoils JSON."""
-    click.echo(printable(without_passwords(text)), err=True)
+    click.echo(printable(_without_passwords(text)), err=True)
 
 
 class Session:

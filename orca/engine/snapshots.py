@@ -24,7 +24,7 @@ def commit_outside(world: World, dataset: str, keys: str | None, snapshot: str |
     """Records a snapshot that something other than orca wrote. Sensors see it at once."""
     commit_id = new_commit_id(world)
     commit = Commit(commit_id, dataset, snapshot or f"{MADE_UP_ID}{commit_id}", now, keys)
-    _note_arrival(world, dataset, keys)
+    note_arrival(world, dataset, keys)
     record(world, commit, now)
     show(world, commit, None, now)
     return commit
@@ -34,7 +34,7 @@ def adopt(world: World, dataset: str, existing: Iterable[Found]) -> None:
     """Takes what a dataset holds when it is first polled as seen, with no run."""
     for found in existing:
         world.journal.adopted.append((dataset, found.snapshot, found.keys or ""))
-        _note_arrival(world, dataset, found.keys)
+        note_arrival(world, dataset, found.keys)
 
 
 def _number_keys(world: World, dataset: str, keys: str) -> None:
@@ -43,7 +43,7 @@ def _number_keys(world: World, dataset: str, keys: str) -> None:
             world.names.add(parse_keyed(keys))
 
 
-def _note_arrival(world: World, dataset: str, keys: str | None) -> None:
+def note_arrival(world: World, dataset: str, keys: str | None) -> None:
     if keys is None:
         arrived = {Kind.NONE: KeySet.one(WHOLE)}
     else:

@@ -59,3 +59,14 @@ def cancel_rebuild(store: Store, rebuild_id: int, now: float) -> Rebuild:
             )
         rebuilds.cancel_rebuild(world, found, now)
         return found
+
+
+def mark_arrived(store: Store, dataset: str, keys: str) -> bool:
+    """Counts keys of an outside dataset as delivered, with no snapshot. False if it isn't such a dataset."""
+    with store.write() as world:
+        project = world.project
+        if dataset in world.states or dataset not in project.readers or dataset in project.writers:
+            return False
+        (parse_keyed if is_keyed(project, dataset) else parse_keys)(keys)
+        snapshots.note_arrival(world, dataset, keys)
+        return True

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from orca.engine.registration import renames
 from orca.partitions import Kind, duration_text
 from orca.project import Dataset, Pipeline, Project, Read, Step, to_plain
 from orca.state import World
@@ -35,13 +36,18 @@ def changes(world: World, compiled: Compiled) -> list[dict[str, Any]]:
     """An entry for each pipeline that differs, then one, whose `pipeline` is None, for all other tables."""
     old, new = world.project, compiled.project
     found: list[dict[str, Any]] = []
+    renamed = renames(world, new)
     for name, pipeline in new.pipelines.items():
-        if name not in old.pipelines:
+        if (former := pipeline.renamed_from) and former in renamed:
+            before = replace(world.states[former].pipeline, renamed_from=former)
+            keys = [{"key": "name", "old": former, "new": name}, *_pipeline_changes(before, pipeline)]
+            found.append({"pipeline": name, "action": "change", "keys": keys})
+        elif name not in old.pipelines:
             found.append({"pipeline": name, "action": "add", "keys": [], "returns": name in world.states})
         elif pipeline != old.pipelines[name]:
             keys = _pipeline_changes(old.pipelines[name], pipeline)
             found.append({"pipeline": name, "action": "change", "keys": keys})
-    gone = (name for name in old.pipelines if name not in new.pipelines)
+    gone = (name for name in old.pipelines if name not in new.pipelines and name not in renamed)
     found += ({"pipeline": name, "action": "remove", "keys": []} for name in gone)
     if keys := _settings_changes(old, new):
         found.append({"pipeline": None, "action": "change", "keys": keys})
@@ -51,6 +57,11 @@ def changes(world: World, compiled: Compiled) -> list[dict[str, Any]]:
 def registration_warnings(world: World, compiled: Compiled) -> list[str]:
     warnings = list(compiled.warnings)
     for name, new in compiled.project.pipelines.items():
+        if name in world.states and new.renamed_from in world.states:
+            warnings.append(
+                f'{compiled.locate("pipelines", name, "renamed_from")}: warning: pipeline "{name}" has a '
+                f'ledger of its own, so it takes nothing from "{new.renamed_from}": use `orca mark --done`'
+            )
         if name in world.states and (old := world.states[name].pipeline.timezone) != new.timezone:
             if new.grid.timed and new.partitions is not Kind.HOURLY:
                 effect = "done partitions keep their old hours; raise version to run them again"

@@ -1,4 +1,8 @@
+from pathlib import Path
+
+from orca.compile import compile_text
 from orca.operations import datasets, pipelines, runs
+from orca.operations.registering import register
 from tests.sim import Sim, facts, failing, toml
 
 KEYS = {"start": "2024-03-10", "fills": "all", "reads": ["raw"], "writes": ["out"], "schedule": "@daily"}
@@ -29,3 +33,13 @@ def test_the_old_name_starts_afresh_and_a_dataset_of_that_name_is_untouched(stor
     assert (sim.fill("new").done, sim.fill("old").done) == (5, 0)
     runs.start(store, "reader", "2024-03-01", sim.now)
     assert "reader" in [run.pipeline for run in sim.tick()]
+
+
+def test_a_rename_is_a_change_that_retires_nothing_and_one_too_late_warns(store):
+    sim = Sim(store, toml("old", **KEYS) + toml("spare"))
+    renamed = compile_text(toml("new", renamed_from="old", **KEYS) + toml("spare"), Path("/project"))
+    assert register(store, renamed, sim.now).changes == [
+        {"pipeline": "new", "action": "change", "keys": [{"key": "name", "old": "old", "new": "new"}]}
+    ]
+    too_late = compile_text(toml("new", renamed_from="spare", **KEYS), Path("/project"))
+    assert "has a ledger of its own" in register(store, too_late, sim.now, may_retire=True).warnings[-1]

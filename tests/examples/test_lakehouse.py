@@ -1,23 +1,13 @@
 """The lakehouse example, run by the commands in its own README."""
 
-import os
-import shutil
-import sysconfig
-from pathlib import Path
-
 import pytest
 
-from tests.examples.test_weather import bash, follow_readme, outputs
-from tests.project_dir import ProjectDir
-
-EXAMPLE = Path(__file__).parents[2] / "examples" / "lakehouse"
+from tests.examples.following import bash, copy_of, follow_readme, outputs
 
 
 @pytest.fixture
 def project(tmp_path, store_url):
-    shutil.copytree(EXAMPLE, tmp_path / "lakehouse", ignore=shutil.ignore_patterns("out", ".orca"))
-    project = ProjectDir(tmp_path / "lakehouse", store_url)
-    project.env["PATH"] = sysconfig.get_path("scripts") + os.pathsep + project.env["PATH"]
+    project = copy_of("lakehouse", tmp_path, store_url)
     project.env["PYICEBERG_HOME"] = str(project.path)
     return project
 
