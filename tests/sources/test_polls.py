@@ -1,9 +1,13 @@
+import os
+from types import SimpleNamespace
+
 from orca.project import Dataset
+from orca.sources import capture
 from orca.sources.interface import Request
 from orca.sources.polls import Polls
 from orca.sources.sense import read_polls
 from orca.state.sources import Found
-from tests.project_dir import PATIENCE
+from tests.project_dir import PATIENCE, is_alive, wait_for
 
 
 def request(name, root="/", cursor=None, **source):
@@ -38,3 +42,30 @@ def test_the_same_lines_in_any_order_find_nothing():
     assert first.found == (Found("s1"), Found("s2", by_orca=True))
     (again,) = read_polls("b s9\r\na s2 orca -\r\na s1\r\n", [request("a", cursor=first.cursor)])
     assert (again.cursor, again.found) == (first.cursor, ())
+
+
+DEAD_MOUNT = """
+import os, pathlib, threading
+
+def scandir(path, real=os.scandir):
+    if str(path).endswith("mount"):
+        pathlib.Path("pid").write_text(str(os.getpid()))
+        threading.Event().wait()
+    return real(path)
+
+os.scandir = scandir
+"""
+
+
+def test_a_folder_that_hangs_is_timed_out_and_holds_up_no_other(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(DEAD_MOUNT)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    pid, clock = tmp_path / "pid", SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(capture, "time", clock)
+    with Polls(60) as polls:
+        polls.start([request("stuck", tmp_path, files="mount/*"), request("fine", tmp_path, files="*.py")])
+        wait_for(lambda: polls.answers and pid.exists() and pid.read_text())
+        clock.monotonic = lambda: 61
+        answers = [(asked.dataset.name, len(polled.found), polled.error) for asked, polled in polls.wait()]
+    assert answers == [("fine", 1, ""), ("stuck", 0, "timed out after 60s")]
+    assert not is_alive(pid.read_text())
