@@ -6,17 +6,19 @@ from collections.abc import Iterable
 
 from orca.engine import snapshots
 from orca.policy.polls import not_committed, possible_writers
-from orca.policy.rebuilds import is_keyed
+from orca.policy.rebuilds import ALL_KEYS, is_keyed
 from orca.project import Dataset
+from orca.sources.capture import printable
 from orca.sources.interface import Request
 from orca.state import World
-from orca.state.sources import Found, Held, Polled, SourceState
+from orca.state.sources import Found, Held, Notice, Polled, SourceState
 from orca.store import history
 from orca.store.database import Database
 
 TIMEOUT_SECONDS = 60.0
 
 _MOST_TOLD = 10
+_PARTLY_NAMED = Notice("a snapshot also changed data that has no key, such as a null partition", ALL_KEYS)
 
 
 def _cursor(world: World, dataset: str) -> str | None:
@@ -51,22 +53,22 @@ def record_poll(
         snapshots.adopt(world, asked.name, _new(db, asked.name, polled.found))
         return news
     for notice in polled.notices:
-        if notice not in source.notices:
-            source.notices.append(notice)
-            world.save_source(source)
-        news.append(f"{asked.name}: {notice.text}: {notice.fix(asked.name)}")
+        news.append(_post(world, source, notice))
     held = {each.found.snapshot for each in source.held}
     is_ours = asked.name in world.project.writers or asked.sense is not None
+    keyless = {each.snapshot for each in polled.found if each.keys is None}
     outside = []
     for found in _new(db, asked.name, polled.found):
         if found.snapshot in held or (found.by_orca and is_ours):
             continue
+        if found.keys and found.snapshot in keyless and _PARTLY_NAMED not in source.notices:
+            news.append(_post(world, source, _PARTLY_NAMED))
         if runs := possible_writers(world, asked.name, found):
             source.held.append(Held(found, runs))
             world.save_source(source)
         else:
             outside.append(found)
-    return news + _commit(db, world, asked.name, outside, now)
+    return news + _commit(db, world, source, outside, now)
 
 
 def release_held(db: Database, world: World, now: float) -> list[str]:
@@ -77,8 +79,16 @@ def release_held(db: Database, world: World, now: float) -> list[str]:
             source.held = [each for each in source.held if not world.running.keys().isdisjoint(each.runs)]
             world.save_source(source)
             new = _new(db, source.dataset, [each.found for each in free])
-            news += _commit(db, world, source.dataset, new, now)
+            news += _commit(db, world, source, new, now)
     return news
+
+
+def _post(world: World, source: SourceState, notice: Notice) -> str:
+    """Keeps a notice for `orca status`, and returns it as news."""
+    if notice not in source.notices:
+        source.notices.append(notice)
+        world.save_source(source)
+    return f"{source.dataset}: {notice.text}: {notice.fix(source.dataset)}"
 
 
 def _note_error(world: World, source: SourceState, error: str, now: float) -> list[str]:
@@ -102,8 +112,9 @@ def _new(db: Database, dataset: str, found: Iterable[Found]) -> list[Found]:
     return [each for snapshot, each in by_id.items() if snapshot not in known]
 
 
-def _commit(db: Database, world: World, dataset: str, found: list[Found], now: float) -> list[str]:
+def _commit(db: Database, world: World, source: SourceState, found: list[Found], now: float) -> list[str]:
     """Commits what no step has. Returns news of the snapshots whose keys a sensor can't use."""
+    dataset = source.dataset
     unsaved = [c for c in world.journal.commits.values() if c.run and c.dataset == dataset]
     own_ids = {commit.snapshot for commit in unsaved}
     times = [each.at for each in found if each.at is not None and dataset in world.project.writers]
@@ -115,10 +126,15 @@ def _commit(db: Database, world: World, dataset: str, found: list[Found], now: f
             continue
         shown = len(world.journal.sensed)
         snapshots.commit_outside(world, dataset, left.keys, left.snapshot, now)
-        unusable += [
-            f"{sensing.pipeline} can't use snapshot {left.snapshot} of {dataset}: {sensing.note}"
-            for sensing in world.journal.sensed[shown:]
-            if sensing.note
-        ]
+        for sensing in world.journal.sensed[shown:]:
+            if not sensing.note:
+                continue
+            start = f"{sensing.pipeline} can't use snapshot "
+            unusable.append(printable(f"{start}{left.snapshot} of {dataset}: {sensing.note}"))
+            # A notice asks for a rebuild, which leaves keyed pipelines out.
+            if world.project.pipelines[sensing.pipeline].grid.timed:
+                # Only a sensor's latest is kept, since a writer that errs once may err for ever.
+                source.notices = [notice for notice in source.notices if not notice.text.startswith(start)]
+                _post(world, source, Notice(unusable[-1], ALL_KEYS))
     more = len(unusable) - _MOST_TOLD
     return unusable[:_MOST_TOLD] + ([f"and {more:,} more like that of {dataset}"] if more > 0 else [])

@@ -168,7 +168,7 @@ class _Reader:
         return self._keys(file.partition for file in added)
 
     def _found(self, entries: list[_Entry]) -> tuple[Found, ...]:
-        found = []
+        found: list[Found] = []
         for entry in entries:
             properties, operation = _properties(entry.info), entry.info.get("operation")
             # RESTORE puts old add actions back, whose flag may be that of a compaction.
@@ -176,7 +176,7 @@ class _Reader:
             if changed or (operation in _WRITES and tables.named_keys(properties)):
                 at = entry.info.get("inCommitTimestamp") or entry.info.get("timestamp")
                 keys = self._keys(map(_partition_of, changed))
-                found.append(tables.found_in(self.request, entry.id, at, properties, keys))
+                found += tables.found_in(self.request, entry.id, at, properties, keys)
         return tuple(found)
 
     def _keys(self, partitions: Iterable[dict[str, Any]]) -> set[str | None]:

@@ -188,7 +188,7 @@ class _Reader:
         return added if (files, size) == (before.files, before.size) else {None}
 
     def _found(self, snapshots: list[Snapshot]) -> tuple[Found, ...]:
-        found = []
+        found: list[Found] = []
         for each in snapshots:
             if _is_compaction(each):
                 continue
@@ -197,7 +197,7 @@ class _Reader:
             keys = set() if named else self._changed_keys(each)
             if named or keys:
                 snapshot = str(each.snapshot_id)
-                found.append(tables.found_in(self.request, snapshot, each.timestamp_ms, properties, keys))
+                found += tables.found_in(self.request, snapshot, each.timestamp_ms, properties, keys)
         return tuple(found)
 
     def _changed_keys(self, snapshot: Snapshot) -> set[str | None]:

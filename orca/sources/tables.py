@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from orca.errors import UsageError
@@ -79,14 +80,19 @@ def found_in(
     at_ms: int | None,
     properties: Mapping[str, object],
     keys: set[str | None],
-) -> Found:
-    """`keys` are those of the files that the snapshot changed. What its writer names comes first."""
-    return Found(
+) -> tuple[Found, ...]:
+    """`keys` are those of the files that the snapshot changed. What its writer names comes first.
+
+    If only some of the files have keys, the snapshot is given a second time with none.
+    """
+    named = named_keys(properties)
+    found = Found(
         snapshot,
-        named_keys(properties) or merged(keys),
+        named or merged(keys),
         at=None if at_ms is None else at_ms / 1000,
         by_orca=properties.get(STORE_PROPERTY) == request.store_id,
     )
+    return (found, replace(found, keys=None)) if found.keys and not named and None in keys else (found,)
 
 
 def without_secrets(text: str) -> str:

@@ -158,3 +158,11 @@ def test_a_table_in_an_object_store_is_read_alike(tmp_path, monkeypatch):
         clean_log(path)
         DeltaTable(path).delete("day = '2024-03-03'")
         assert follower.news() == (["2024-03-03", "2024-03-03"], ["2024-03-02"])
+
+
+def test_a_write_to_a_day_and_to_the_null_partition_tells_of_both(path, follower):
+    write(path, 1)
+    follower.poll()
+    write_deltalake(path, pa.table({"day": [date(2024, 3, 2), None], "n": [1, 2]}), mode="append")
+    timed, rest = follower.poll().found
+    assert (timed.keys, rest.keys, rest.snapshot) == ("2024-03-02", None, timed.snapshot)

@@ -144,3 +144,30 @@ def test_status_gives_a_notice_once_with_its_fix(store):
         poll(sim, notices=(Notice("it was rolled back", DAY),))
     (dataset,) = status_report(sim.world, [], sim.now)["datasets"]
     assert [notice["fix"] for notice in dataset["notices"]] == [f"`orca rebuild raw {DAY}` covers it"]
+
+
+def notices(sim):
+    (dataset,) = status_report(sim.world, [], sim.now)["datasets"]
+    return [(notice["text"], notice["keys"]) for notice in dataset["notices"]]
+
+
+def test_status_keeps_the_latest_snapshot_that_a_sensor_could_not_use(store):
+    sim = polled_sim(store)
+    poll(sim, Found("s1", "soon"), Found("s2", "later"))
+    poll(sim, Found("s3", DAY))
+    ((text, keys),) = notices(sim)
+    assert (text.partition(":")[0], keys) == ("reader can't use snapshot s2 of raw", "@all")
+
+
+def test_a_snapshot_with_keys_for_only_a_part_runs_those_and_reports_the_rest_once(store):
+    sim = polled_sim(store)
+    (news,) = poll(sim, Found("s1", DAY), Found("s1"))
+    assert news.endswith("`orca rebuild raw @all` covers it")
+    assert poll(sim, Found("s2", DAY), Found("s2")) == []
+    assert (len(notices(sim)), read(sim)) == (1, [DAY])
+
+
+def test_status_asks_for_no_rebuild_of_a_keyed_sensor(store):
+    sim = polled_sim(store, READER.replace('"daily"', '"keyed"'))
+    (news,) = poll(sim, Found("s1"))
+    assert (news.endswith("the pipeline is keyed"), notices(sim)) == (True, [])
