@@ -27,12 +27,13 @@ def test_the_finest_time_column_gives_the_keys(partition, keys):
         (False, ["2024-03-02", "2024-03-01"], "2024-03-01..2024-03-02"),
         (False, ["2024-03-02", None], "@all"),
         (False, ["2024-03-02", "soon"], "@all"),
-        (True, ["owner/repo", "a b"], "a b,owner/repo"),
+        (True, ["owner/repo", "a b"], "@all"),
     ],
 )
 def test_a_notice_covers_every_key(keyed, keys, covering):
     (notice,) = tables.notices(Request(Dataset("events"), ".", None, 0, "store", keyed), "changed", keys)
     assert notice.keys == covering
+    assert notice.text == ("changed, for the keys a b,owner/repo" if keyed else "changed")
 
 
 def test_an_error_shows_no_credentials():
