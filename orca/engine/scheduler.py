@@ -78,7 +78,7 @@ class Scheduler:
         return name in world.project.levels and not world.touched.isdisjoint(world.graph.upstream(name))
 
     def _waiting_readers(self, world: World) -> list[str]:
-        """The pipelines that wait for inputs from one that changed."""
+        """The pipelines that wait for inputs from a pipeline or an outside dataset that changed."""
         project = world.project
         written = (
             dataset
@@ -88,7 +88,7 @@ class Scheduler:
         )
         return [
             reader.name
-            for dataset in written
+            for dataset in (*written, *world.touched)
             for reader in project.readers.get(dataset, ())
             if reader.wait_for_inputs
         ]

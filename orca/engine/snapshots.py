@@ -51,7 +51,7 @@ def note_arrival(world: World, dataset: str, keys: str | None) -> None:
         arrived = named_sets(world, keys)
     for kind, each in arrived.items():
         world.ledger.add(dataset, Fact.ARRIVED, kind.value, each)
-    world.touched.update(reader.name for reader in world.project.readers.get(dataset, ()))
+    world.touched.add(dataset)
 
 
 def record(world: World, commit: Commit, now: float) -> None:

@@ -1,5 +1,6 @@
 import pytest
 
+from orca import open_store
 from orca.operations import datasets, pipelines, runs
 from orca.policy.starts import waiting_reason
 from tests.sim import Sim, failing, toml
@@ -192,3 +193,12 @@ def test_staleness_goes_by_the_order_of_events_whatever_the_clock_says(store):
     sim.now -= 3600
     commit(sim, "raw", "2024-03-01")
     assert sim.fill("a").stale == 1
+
+
+def test_a_delivery_from_another_process_wakes_the_run_that_waits_for_it(store, store_url):
+    sim = Sim(store, waits("a", "x"))
+    runs.start(store, "a", "2024-03-01", sim.now)
+    assert sim.tick() == []
+    with open_store(store_url) as other:
+        datasets.commit(other, "x", "2024-03-01", None, sim.now)
+    assert len(sim.tick()) == 1
