@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from orca.cli.render.text import Report
 
 _STATUSES = ("queued", "running", "retrying", "succeeded", "failed", "cancelled")
+_CANCELLED_RUNS = 200  # that `why` looks through for the one that a fill gave up
 _limit = click.option(
     "--limit", type=click.IntRange(min=0), default=20, metavar="N", help="The newest N (20); 0 is all."
 )
@@ -57,7 +58,7 @@ def status(session: Session, pipeline: str | None) -> None:
     """
     from orca.cli.render.status import overview_lines
     from orca.plan.calendar import calendar_report
-    from orca.plan.coverage import coverage
+    from orca.plan.coverage import coverage_with_waiting
     from orca.plan.status import status_report
 
     now, calendar = session.now(), None
@@ -65,7 +66,7 @@ def status(session: Session, pipeline: str | None) -> None:
         report = status_report(world, store.alive(world), now, pipeline)
         if pipeline is not None and sys.stdout.isatty():
             state = world.states[pipeline]
-            calendar = calendar_report(state.pipeline.partitions, coverage(state, now))
+            calendar = calendar_report(state.pipeline.partitions, coverage_with_waiting(world, state, now))
     if pipeline is None:
         session.emit(report, lambda: _print(overview_lines(report)))
     else:
@@ -86,6 +87,24 @@ def _print_pipeline(report: Report, calendar: Report | None) -> None:
     ranges = [] if calendar and calendar["exact"] else coverage_lines(pipeline, ("done",) if calendar else ())
     if rest := sections(ranges, detail_lines(report)):
         _print(["", *rest])
+
+
+@command()
+@click.argument("pipeline")
+@click.argument("key", required=False)
+def why(session: Session, pipeline: str, key: str | None) -> None:
+    """Explain a partition's state, and what changes it.
+
+    It follows the cause upstream. Without KEY, it takes the partition that most needs explaining.
+    """
+    from orca.cli.render.why import why_lines
+    from orca.plan.why import why_report
+    from orca.store import history
+
+    with session.open(read_only=True) as store, store.read() as world:
+        cancelled = history.runs(store.db, status="cancelled", limit=_CANCELLED_RUNS)
+        report = why_report(world, pipeline, key, store.alive(world), session.now(), cancelled)
+    session.emit(report, lambda: _print(why_lines(report)))
 
 
 @command()
@@ -189,4 +208,4 @@ def rebuilds(session: Session, rebuild_id: int | None, limit: int) -> None:
     _note_older(session, len(found), limit)
 
 
-COMMANDS = [plan, status, runs, logs, graph, rebuilds]
+COMMANDS = [plan, status, why, runs, logs, graph, rebuilds]

@@ -10,7 +10,17 @@ from orca.partitions import Grid, KeySet, Kind, union
 PARTIAL = "partial"  # a cell with both missing and finished partitions
 YEARS_IN_A_ROW = 50
 
-_MOST_URGENT_FIRST = ("failed", "retrying", "running", "queued", "missing", "stale", "skipped", "done")
+_MOST_URGENT_FIRST = (
+    "failed",
+    "retrying",
+    "running",
+    "queued",
+    "waiting",
+    "missing",
+    "stale",
+    "skipped",
+    "done",
+)
 
 
 class _Scale(NamedTuple):

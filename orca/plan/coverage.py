@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from orca.partitions import EMPTY, KeySet, union
 from orca.policy.ranges import coverage_range, existing
-from orca.state import Fact, PipelineState
+from orca.policy.readiness import ready_together
+from orca.state import Fact, PipelineState, World
 
-STATES = ("done", "stale", "running", "queued", "retrying", "failed", "skipped", "missing")
+STATES = ("done", "stale", "running", "queued", "waiting", "retrying", "failed", "skipped", "missing")
 
 
 def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
@@ -27,4 +28,13 @@ def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
     for name, keys in first_that_holds.items():
         found[name] = existing(state.pipeline, keys, now) - taken
         taken |= keys
-    return {name: found[name] for name in STATES}
+    return {name: found.get(name, EMPTY) for name in STATES}
+
+
+def coverage_with_waiting(world: World, state: PipelineState, now: float) -> dict[str, KeySet]:
+    """The coverage, with `waiting` for what is sensed or lacks its inputs or the partition before it."""
+    found = coverage(state, now)
+    unstarted = (found["queued"] | found["missing"]) - union(run.begun for run in state.runs.begun.values())
+    waiting = unstarted - ready_together(world, state, unstarted, now)
+    waiting |= found["missing"] & state.pending.keys
+    return found | {"waiting": waiting} | {name: found[name] - waiting for name in ("queued", "missing")}

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from heapq import nlargest
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
-from orca.partitions import KeySet, Kind, parse_keys, time_text
+from orca.partitions import KeySet, Kind, parse_keys, time_text, union
 from orca.policy.fill_status import FillStatus, fill_status
 from orca.policy.fires import fire_after, fire_keys
-from orca.policy.rebuilds import ALL_KEYS, reserved_keys
+from orca.policy.ranges import late, next_late
+from orca.policy.readiness import readiness_hold, ready_together
+from orca.policy.reason import Reason
+from orca.policy.rebuilds import ALL_KEYS, notice_fix, reserved_keys
 from orca.policy.sensing import decide_sensor, upstream_work
 from orca.policy.starts import max_runs_hold, pipeline_hold, waiting_reason
 from orca.project import Pipeline
-from orca.state import Owner, PipelineState, Rebuild, Run, World
+from orca.state import Fact, Owner, PipelineState, Rebuild, Run, Status, World
 from orca.state.sources import SourceState
 
 Report = dict[str, Any]
@@ -32,6 +37,12 @@ def keys_report(world: World, kind: Kind, keys: KeySet, most: int = 5) -> Report
     return {"count": len(keys), "ranges": world.describe(kind, keys, most)}
 
 
+def keys_command(verb: str, subject: str, keys: str, *options: str) -> str:
+    """A command to paste into a shell. A pipeline without partitions has no `keys`."""
+    words = [*options, "--", keys] if keys.startswith("-") else [keys or ALL_KEYS, *options]
+    return shlex.join(["orca", verb, subject, *words])
+
+
 def fill_report(status: FillStatus) -> Report:
     return asdict(status) | {"lag_until": time_text(status.lag_until) if status.lag_key else None}
 
@@ -41,6 +52,10 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
     state = world.state_of(name)
     pipeline, runs, hold = state.pipeline, state.runs, pipeline_hold(state)
     overdue = state.next_fire is not None and state.next_fire <= now
+    waits = [
+        keys_report(world, pipeline.partitions, wait.keys) | {"waiting": wait.reason.text}
+        for wait in islice(pending_waits(world, state, now), MOST_LISTED)
+    ]
     return {
         "name": name,
         "level": world.project.levels[name],
@@ -67,8 +82,10 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
             {"id": run.id, **keys_report(world, run.kind, run.owed), "error": run.error}
             for run in (runs.failed[run_id] for run_id in nlargest(MOST_LISTED, runs.failed))
         ],
-        "pending": keys_report(world, pipeline.partitions, state.pending.keys)
-        | {"waits": _pending_waits(world, state, now)},
+        "pending": keys_report(world, pipeline.partitions, state.pending.keys) | {"waits": waits},
+        "late": keys_report(world, pipeline.partitions, late(state, now))
+        | {"next_at": time_or_null(next_late(state, now))},
+        "stale": _stale_report(world, state),
     }
 
 
@@ -90,7 +107,7 @@ def polled_reports(world: World, reader: str | None = None) -> list[Report]:
                     "has_baseline": source.cursor is not None,
                     "error": source.error or None,
                     "error_since": time_or_null(source.error_since),
-                    "notices": [asdict(notice) | {"fix": notice.fix(name)} for notice in source.notices],
+                    "notices": [asdict(notice) | {"fix": notice_fix(world.project, name, notice)} for notice in source.notices],
                 }
             )
     return reports
@@ -110,30 +127,59 @@ def _fired_key(pipeline: Pipeline, at: float) -> str | None:
     return pipeline.grid.describe(fire_keys(pipeline, at)) or None
 
 
-def _pending_waits(world: World, state: PipelineState, now: float) -> list[Report]:
+class Wait(NamedTuple):
+    keys: KeySet
+    reason: Reason
+    upstream: str | None = None
+
+
+def pending_waits(world: World, state: PipelineState, now: float) -> Iterator[Wait]:
     """The sensed keys, grouped by the first thing that each waits for."""
     left = state.pending.keys
     if not left:
-        return []
+        return
     if hold := pipeline_hold(state):
-        causes = [(left, hold.text)]
-    else:
-        full = max_runs_hold(state)
-        ready = decide_sensor(world, state, now).keys
-        upstream = sorted(upstream_work(world, state, left).items()) if state.pipeline.sensor_wait else []
-        causes = [
-            (ready, full.text if full else "ready to run"),
-            (state.runs.live_keys, "in a live run, and runs once more after it"),
-            (reserved_keys(world, state.name), "a rebuild goes first"),
-            *((keys, f"waits for {name}, upstream") for name, keys in upstream),
-            (left, "waits for a later run, by keys_per_run"),
-        ]
-    waits = []
-    for keys, why in causes:
-        if held := keys & left:
-            waits.append(keys_report(world, state.pipeline.partitions, held) | {"waiting": why})
+        yield Wait(left, hold)
+        return
+    ready, live = decide_sensor(world, state, now).keys, left & state.runs.live_keys
+    reserved = (left - live) & reserved_keys(world, state.name)
+    free = left - live - reserved
+    whole = ready_together(world, state, free, now)
+    causes = [
+        Wait(ready, max_runs_hold(state) or Reason("next_tick", "ready to run")),
+        Wait(live, Reason("live", "in a live run, and runs once more after it")),
+        Wait(reserved, Reason("rebuild", "a rebuild goes first")),
+    ]
+    if free - whole:
+        causes.append(Wait(free - whole, readiness_hold(world, state, free - whole, now)))
+    if state.pipeline.sensor_wait:
+        overdue, _ = state.pending.older_than(now - state.pipeline.sensor_wait)
+        for name, keys in sorted(upstream_work(world, state, whole - overdue).items()):
+            causes.append(Wait(keys, Reason("upstream", f"waits for {name}, upstream"), name))
+            whole -= keys
+    if behind := whole - ready_together(world, state, whole, now):  # in a sequence, after one that waits
+        causes.append(Wait(behind, readiness_hold(world, state, behind, now)))
+    for wait in (*causes, Wait(left, Reason("keys_per_run", "waits for a later run, by keys_per_run"))):
+        if held := wait.keys & left:
+            yield wait._replace(keys=held)
             left -= held
-    return waits[:MOST_LISTED]
+
+
+def _stale_report(world: World, state: PipelineState) -> Report:
+    """The stale partitions that nothing is going to run again."""
+    kind = state.pipeline.partitions
+    entries = (rebuild.plan.get(state.name) for rebuild in world.rebuilds.values())
+    planned = union(entry.keys for entry in entries if entry and entry.status is not Status.SUCCEEDED)
+    coming = state.runs.live_keys | state.pending.keys | state.keys(Fact.REFIRE) | planned
+    stale = (state.done & state.keys(Fact.STALE)) - coming
+    if not stale:
+        return keys_report(world, kind, stale) | {"command": None}
+    if kind.timed:
+        keys = world.describe(kind, KeySet.span(stale.first, stale.last + 1))
+    else:
+        keys = world.describe(kind, stale, None) if len(stale) <= MOST_LISTED else ALL_KEYS
+    command = keys_command("backfill", state.name, keys, "--stale")
+    return keys_report(world, kind, stale) | {"command": command}
 
 
 def run_summary(world: World, run: Run, alive: Sequence[Owner], now: float) -> Report:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orca.partitions import WHOLE, KeySet, Kind
+from orca.partitions import EMPTY, WHOLE, KeySet, Kind
 from orca.project import Pipeline
 from orca.state import Fact, PipelineState
 
@@ -26,13 +26,40 @@ def coverage_range(state: PipelineState, now: float) -> KeySet:
         return KeySet.one(WHOLE)
     if not pipeline.grid.timed:
         return _known(state)
-    first = pipeline.first
-    if first is None:
-        known = _known(state)
-        first = pipeline.grid.at(state.registered)
-        first = min(first, known.first) if known else first
-    stop = pipeline.grid.last_ended(now, pipeline.fill_lag) + 1
-    return KeySet.span(first, stop if pipeline.stop is None else min(stop, pipeline.stop))
+    return _ended(state, now, pipeline.fill_lag)
+
+
+def _first(state: PipelineState) -> int:
+    if state.pipeline.first is not None:
+        return state.pipeline.first
+    known, first = _known(state), state.pipeline.grid.at(state.registered)
+    return min(first, known.first) if known else first
+
+
+def _ended(state: PipelineState, now: float, ago: int) -> KeySet:
+    pipeline = state.pipeline
+    stop = pipeline.grid.last_ended(now, ago) + 1
+    return KeySet.span(_first(state), stop if pipeline.stop is None else min(stop, pipeline.stop))
+
+
+def late(state: PipelineState, now: float) -> KeySet:
+    """The partitions that are neither done nor skipped, `deadline` after their end."""
+    pipeline = state.pipeline
+    if pipeline.deadline is None or not pipeline.grid.timed:
+        return EMPTY
+    return _ended(state, now, pipeline.deadline) - state.done - state.keys(Fact.SKIPPED)
+
+
+def next_late(state: PipelineState, now: float) -> int | None:
+    """When one more partition becomes late, if nothing is done meanwhile."""
+    pipeline = state.pipeline
+    if pipeline.deadline is None or not pipeline.grid.timed:
+        return None
+    key = max(_first(state), pipeline.grid.last_ended(now, pipeline.deadline) + 1)
+    key += len((state.done | state.keys(Fact.SKIPPED)).within(key, None).reached_from(KeySet.one(key)))
+    if pipeline.stop is not None and key >= pipeline.stop:
+        return None
+    return pipeline.grid.end_of(key) + pipeline.deadline
 
 
 def next_in_range(pipeline: Pipeline, now: float) -> tuple[int, int] | None:

@@ -45,6 +45,12 @@ def test_a_terminal_gets_a_calendar_in_colour_unless_it_wants_none(project, scen
     assert "\n".join(map(str.rstrip, plain.splitlines())) == snapshot
 
 
+def test_why_prints_text_or_json(project, scene):
+    assert project.orca("why", "fetch").stdout.endswith("To move it on: orca resume 2\n")
+    report = project.json("why", "fetch", "2024-02-10")
+    assert (report["state"], report["command"]) == ("stale", "orca backfill fetch 2024-02-10 --stale")
+
+
 def test_status_says_when_work_has_no_runtime(project, store):
     Sim(store, CONFIG)
     assert "no runtime is alive" in project.orca("status").stdout

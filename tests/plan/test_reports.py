@@ -18,6 +18,7 @@ def test_each_partition_is_in_one_state(store):
         "stale": "2024-02-10",
         "running": "2024-03-03",
         "queued": "2024-03-10..2024-03-12",
+        "waiting": "",
         "retrying": "2024-03-02",
         "failed": "2024-03-01",
         "skipped": "2024-02-20",

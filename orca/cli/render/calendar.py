@@ -15,6 +15,7 @@ _LOOKS = {
     "stale": ("~", "yellow"),
     "running": (">", "cyan"),
     "queued": ("o", "blue"),
+    "waiting": ("w", "blue"),
     "retrying": ("!", "magenta"),
     "failed": ("X", "red"),
     "skipped": ("-", None),

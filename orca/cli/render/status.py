@@ -67,6 +67,13 @@ def _needs_person(status: Report) -> list[str]:
         for pipeline in pipelines
         if pipeline["fill"]["failed"] and not pipeline["failed_runs"]
     )
+    for pipeline in pipelines:
+        name, late, stale = pipeline["name"], pipeline["late"], pipeline["stale"]
+        if late["count"]:
+            lines.append(f"{name} is late with {late['ranges']}: `orca why {name}`")
+        if stale["count"]:
+            which = stale["ranges"] and f" in {stale['ranges']}"
+            lines.append(f"{name} is stale{which}: `{stale['command']}`")
     lines += source_lines(status["datasets"])
     if not status["runtime_alive"] and any(map(_has_work, pipelines)):
         lines.append("work is waiting, and no runtime is alive to take it: start `orca run`")

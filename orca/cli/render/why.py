@@ -1,0 +1,27 @@
+"""The text of `orca why`."""
+
+from __future__ import annotations
+
+from orca.cli.render.text import Report, indented, sections, when
+from orca.compile.diagnostics import one_line
+from orca.policy.reason import count
+
+_COMMAND_LABELS = {"done": "To run it again", "running": "To watch", "skipped": "To undo"}
+
+
+def why_lines(why: Report) -> list[str]:
+    lines = [_link_line(link) for link in why["chain"]]
+    if why["omitted"]:
+        lines.insert(len(lines) // 2, f"... {count(why['omitted'], 'more step')} upstream ...")
+    chosen = [f"Explaining {why['partition']}, {why['chosen']}."] if why["chosen"] else []
+    ending = [f"Changes at: {when(why['until'])}"] if why["until"] else []
+    if why["command"]:
+        state = None if why["command"] == "orca run" else why["chain"][-1]["state"]
+        ending.append(f"{_COMMAND_LABELS.get(state or '', 'To move it on')}: {why['command']}")
+    return sections(chosen, [lines[0], *indented(lines[1:])], [*map(one_line, why["notes"]), *ending])
+
+
+def _link_line(link: Report) -> str:
+    subject = " ".join(filter(None, [link["name"], link["partition"]]))
+    state = "outside its range" if link["state"] == "outside" else link["state"].replace("_", " ")
+    return f"{subject} {'has' if state == 'failed' else 'is'} {state}: {one_line(link['text'])}"

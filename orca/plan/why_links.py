@@ -1,0 +1,299 @@
+"""One link in a chain of causes: what a partition is doing, and what it waits for.
+
+The deciding functions say what holds it. This only asks them in turn, and finds the partition to ask next.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from orca.partitions import KeySet, Kind, duration_text, eta_text, minute_text, union
+from orca.plan.reports import keys_command, pending_waits
+from orca.policy.fill_status import rate
+from orca.policy.fills import decide_fill, untaken
+from orca.policy.fires import due_fires, fire_after, fire_keys
+from orca.policy.ranges import coverage_range
+from orca.policy.readiness import Gap, held_keys, input_gaps, ready_keys, ready_together
+from orca.policy.reason import Reason, count
+from orca.policy.rebuilds import reservations
+from orca.policy.sensing import busy_keys, overlapping
+from orca.policy.starts import pipeline_hold, waiting_reason
+from orca.policy.steps import passed
+from orca.state import Fact, Owner, PipelineState, Rebuild, Run, Status, World
+
+NEXT_TICK = Reason("next_tick", "starts at the next tick")
+_MOST_GAPS = 3
+
+
+@dataclass(frozen=True)
+class Link:
+    state: str
+    reason: Reason
+    command: str | None = None
+    run: int | None = None
+    cause: Partition | Gap | None = None  # a Gap is of an outside dataset
+    unaided: bool = False  # a runtime moves it on without anyone asking
+
+
+@dataclass(frozen=True)
+class Partition:
+    state: PipelineState
+    key: int
+
+    @property
+    def keys(self) -> KeySet:
+        return KeySet.one(self.key)
+
+
+def needing_person(state: PipelineState) -> KeySet:
+    owed = union(run.owed for run in state.runs.failed.values() if run.kind is state.pipeline.partitions)
+    return (owed | (state.keys(Fact.TRIED) - state.done)) - state.runs.live_keys
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    world: World
+    alive: Sequence[Owner]
+    now: float
+    cancelled: Sequence[Run]  # newest first
+
+    def link(self, at: Partition) -> Link:
+        found = self._outside(at) or self._in_run(at) or self._about_to_run(at) or self._failed(at)
+        return found or self._later_in_rebuild(at) or self._settled(at) or self._missing(at)
+
+    def label(self, at: Partition) -> str:
+        return self.world.describe(at.state.pipeline.partitions, at.keys)
+
+    def _command(self, verb: str, at: Partition, *options: str) -> str:
+        return keys_command(verb, at.state.name, self.label(at), *options)
+
+    def _outside(self, at: Partition) -> Link | None:
+        pipeline = at.state.pipeline
+        if pipeline.first is not None and at.key < pipeline.first:
+            return Link("outside", Reason("before_start", f"before the pipeline's start, {pipeline.start}"))
+        if pipeline.stop is not None and at.key >= pipeline.stop:
+            return Link("outside", Reason("after_end", f"after the pipeline's end, {pipeline.end}"))
+        return None
+
+    def _held(self, word: str, at: Partition, reason: Reason, lead: str = "") -> Link:
+        command = f"orca unpause {at.state.name}" if reason.code == "paused" else None
+        unaided = reason.code not in ("paused", "unsupported")
+        return Link(word, replace(reason, text=lead + reason.text), command, unaided=unaided)
+
+    def _in_run(self, at: Partition) -> Link | None:
+        state, run = at.state, at.state.runs.holder(at.key)
+        if run is None or (at.key in state.done and at.key in passed(run, state.pipeline.steps)):
+            return None
+        lead = f"in {run.trigger} run {run.id}"
+        if (reason := waiting_reason(self.world, run, self.alive, self.now)) is None:
+            text = f"{lead}, since {minute_text(run.attempt_started or self.now)}"
+            text += ", which is being cancelled" if run.cancelling else ""
+            return Link("running", Reason("running", text), f"orca logs {run.id} -f", run.id, unaided=True)
+        if run.status is Status.RETRYING:
+            lead += f", whose attempt {run.attempts} failed ({run.error})"
+        if reason.code != "inputs":
+            return replace(self._held(run.status.value, at, reason, f"{lead}; "), run=run.id)
+        held = held_keys(self.world, state, run, self.now)
+        if at.key in held:
+            return replace(self._unready(at, f"{lead}; "), run=run.id)
+        first = Partition(state, (held.within(None, at.key).tail(1) or held).first)
+        text = f"{lead}, which is held up by {self.label(first)}"
+        return Link("waiting", Reason("inputs", text), run=run.id, cause=first)
+
+    def _unready(self, at: Partition, lead: str = "") -> Link:
+        """Of a partition that the readiness rule holds."""
+        world, state = self.world, at.state
+        gaps = list(input_gaps(world, state, at.keys, self.now))
+        if not gaps:
+            return self._in_sequence(at, lead)
+        named = [f"{g.writer or g.dataset} {world.describe(g.kind, g.missing, 3)}" for g in gaps[:_MOST_GAPS]]
+        if more := len(gaps) - len(named):
+            named.append(count(more, "more input"))
+        reason = Reason("inputs", f"{lead}waits for {' and for '.join(named)}")
+        return Link("waiting", reason, cause=self._worst(gaps))
+
+    def _worst(self, gaps: Sequence[Gap]) -> Partition | Gap:
+        """What won't mend itself comes before what will."""
+        writers = [(self.world.states[gap.writer], gap.missing) for gap in gaps if gap.writer]
+        for writer, missing in writers:
+            if stuck := missing & needing_person(writer):
+                return Partition(writer, stuck.first)
+        if outside := next((gap for gap in gaps if not gap.writer), None):
+            return outside
+        writer, missing = next((each for each in writers if each[0].paused), writers[0])
+        return Partition(writer, missing.first)
+
+    def _in_sequence(self, at: Partition, lead: str) -> Link:
+        """Goes straight to the head of the line: the latest partition that waits for no earlier one."""
+        pipeline = at.state.pipeline
+        order_only = replace(at.state, pipeline=replace(pipeline, wait_for_inputs=False))
+        earlier = KeySet.span(at.key - 1 if pipeline.first is None else pipeline.first, at.key)
+        heads = ready_keys(self.world, order_only, earlier, self.now)
+        head = Partition(at.state, heads.last if heads else at.key - 1)
+        line = at.key - head.key
+        which = "the partition before it" if line == 1 else f"the first of {line:,} before it in the sequence"
+        return Link("waiting", Reason("inputs", f"{lead}waits for {self.label(head)}, {which}"), cause=head)
+
+    def _about_to_run(self, at: Partition) -> Link | None:
+        state = at.state
+        for number, keys in reservations(self.world, state.name).items():
+            if at.key not in keys:
+                continue
+            lead = f"reserved by rebuild {number}"
+            if live := self.world.rebuilds[number].plan[state.name].keys & state.runs.live_keys:
+                first = Partition(state, live.first)
+                text = f"{lead}, which waits for the run that has {self.label(first)}"
+                return Link("waiting", Reason("rebuild", text), cause=first)
+            return self._held("waiting", at, pipeline_hold(state) or NEXT_TICK, f"{lead}; ")
+        if at.key in state.keys(Fact.REFIRE):
+            reason = pipeline_hold(state) or replace(NEXT_TICK, code="refire")
+            return self._held("waiting", at, reason, "a fire found it taken, so it runs once more; ")
+        return self._sensed(at) if at.key in state.pending.keys else None
+
+    def _sensed(self, at: Partition) -> Link:
+        world, pipeline = self.world, at.state.pipeline
+        wait = next(wait for wait in pending_waits(world, at.state, self.now) if at.key in wait.keys)
+        if wait.reason.code == "inputs":
+            return self._unready(at, "sensed; ")
+        if wait.upstream is None:
+            return self._held("waiting", at, wait.reason, "sensed; ")
+        until = at.state.pending.since[at.key] + pipeline.sensor_wait
+        text = f"sensed; {wait.reason.text}, or until sensor_wait runs out at {minute_text(until)}"
+        upstream = world.states[wait.upstream]
+        busy = busy_keys(world, upstream)
+        while len(busy) > 1:  # halving, to the first of its keys that this one waits for
+            half = busy.head(len(busy) // 2)
+            busy = half if overlapping(upstream.pipeline, half, pipeline, at.keys) else busy - half
+        return Link("waiting", Reason("upstream", text, until), cause=Partition(upstream, busy.first))
+
+    def _failed(self, at: Partition) -> Link | None:
+        state = at.state
+        kind = state.pipeline.partitions
+        for run in reversed(state.runs.failed_over(at.keys)):
+            if at.key in run.owed and run.kind is kind:
+                reason = Reason("failed", f"run {run.id} failed: {run.error}")
+                return Link("failed", reason, f"orca resume {run.id}", run.id)
+        if at.key not in state.keys(Fact.TRIED) - state.done - state.keys(Fact.SKIPPED):
+            return None
+        ours = (run for run in self.cancelled if run.pipeline == state.name and run.kind is kind)
+        number = next((run.id for run in ours if run.is_fill and at.key in run.keys), None)
+        what = f"fill run {number} was cancelled" if number else "a fill run of it failed or was cancelled"
+        reason = Reason("given_up", f"{what}, and the fill doesn't take it again")
+        return Link("failed", reason, self._command("backfill", at), number)
+
+    def _later_in_rebuild(self, at: Partition) -> Link | None:
+        state = at.state
+        if state.pipeline.fills_all and untaken(state, at.keys):
+            return None  # the fill doesn't wait for the rebuild to reach it
+        for _, rebuild in sorted(self.world.rebuilds.items()):
+            if (entry := rebuild.plan.get(state.name)) and entry.run is None and at.key in entry.keys:
+                return self._behind_level(rebuild, f"at level {entry.level} of rebuild {rebuild.id}")
+        return None
+
+    def _behind_level(self, rebuild: Rebuild, lead: str) -> Link:
+        unfinished = [entry for entry in rebuild.plan.values() if entry.status is not Status.SUCCEEDED]
+        for entry in unfinished:
+            if entry.status in (Status.FAILED, Status.CANCELLED):
+                run = self.world.runs.get(entry.run or 0)
+                how = f"failed: {run.error}" if run else "was cancelled"
+                text = f"{lead}, which stopped when run {entry.run} of {entry.pipeline} {how}"
+                return Link("waiting", Reason("rebuild_stopped", text), f"orca resume {entry.run}", entry.run)
+        entry = unfinished[0]
+        state, run = self.world.states[entry.pipeline], self.world.runs.get(entry.run or 0)
+        left = (run and run.keys - passed(run, state.pipeline.steps)) or entry.keys
+        text = f"{lead}, which is at level {entry.level}, with {entry.pipeline}"
+        return Link("waiting", Reason("rebuild", text), cause=Partition(state, left.first))
+
+    def _settled(self, at: Partition) -> Link | None:
+        state = at.state
+        if run := state.runs.holder(at.key):
+            return Link("done", Reason("done", f"run {run.id} finished it, and has others left"), run=run.id)
+        if at.key in state.done & state.keys(Fact.STALE):
+            reason = Reason("stale", "done, but an input was committed after it began")
+            return Link("stale", reason, self._command("backfill", at, "--stale"))
+        if at.key in state.done:
+            reason = Reason("done", "nothing is left to do, unless you want it run again")
+            return Link("done", reason, self._command("backfill", at, "--rerun"))
+        if at.key in state.keys(Fact.SKIPPED):
+            reason = Reason("skipped", "marked as a hole, which nothing fills or waits for")
+            return Link("skipped", reason, self._command("mark", at, "--missing"))
+        return None
+
+    def _missing(self, at: Partition) -> Link:
+        pipeline = at.state.pipeline
+        if pipeline.grid.timed and (end := pipeline.grid.end_of(at.key)) > self.now:
+            then = self._by_clock(at) or self._untriggered(at)
+            text = f"it ends at {minute_text(end)}; {then.reason.text}"
+            reason = Reason("not_ended", text, then.reason.until or end)
+            return Link("not_due", reason, unaided=then.unaided)
+        if link := self._by_clock(at):
+            overdue = link.reason.until is None
+            return self._unready(at) if overdue and not self._is_ready(at, at.keys) else link
+        if not pipeline.fills_all:
+            return self._untriggered(at) if self._is_ready(at, at.keys) else self._unready(at)
+        return self._in_fill(at)
+
+    def _is_ready(self, at: Partition, among: KeySet) -> bool:
+        return at.key in ready_together(self.world, at.state, among, self.now)
+
+    def _by_clock(self, at: Partition) -> Link | None:
+        """The fire or the end of the lag that brings it, whichever comes first."""
+        state, pipeline = at.state, at.state.pipeline
+        reasons = []
+        if pipeline.fills_all:
+            if (enters := pipeline.grid.end_of(at.key) + pipeline.fill_lag) <= self.now:
+                return None
+            lag = f" (fill_lag {duration_text(pipeline.fill_lag, days=False)})" if pipeline.fill_lag else ""
+            reasons.append(Reason("lag", f"the fill takes it from {minute_text(enters)}{lag}", enters))
+        if (fire := self._fire_for(at)) is not None:
+            ahead = fire > self.now
+            text = f"the fire at {minute_text(fire)} {'runs it' if ahead else 'is due, and runs it'}"
+            reasons.append(Reason("fire", text, fire if ahead else None))
+        if not reasons:
+            return None
+        first = min(reasons, key=lambda reason: reason.until or 0)
+        return self._held("missing", at, pipeline_hold(state) or first)
+
+    def _fire_for(self, at: Partition) -> int | None:
+        state, pipeline = at.state, at.state.pipeline
+        if state.next_fire is None:
+            return None
+        earliest = state.next_fire
+        if pipeline.grid.timed:
+            earliest = max(earliest, pipeline.grid.start_of(at.key + (pipeline.fire != "current")))
+        if pipeline.catchup == "latest":
+            earliest = max([earliest, *due_fires(state, self.now)])
+        fire = fire_after(pipeline, earliest - 1)
+        return fire if fire is not None and at.key in fire_keys(pipeline, fire) else None
+
+    def _untriggered(self, at: Partition) -> Link:
+        pipeline = at.state.pipeline
+        if pipeline.sensor and pipeline.inputs:
+            names = list(pipeline.inputs)
+            some = " or ".join(names[:_MOST_GAPS]) + (" or another input" if names[_MOST_GAPS:] else "")
+            covering = "" if pipeline.partitions is Kind.NONE else " that covers it"
+            reason = Reason("no_snapshot", f"the next snapshot of {some}{covering} runs it")
+        else:
+            reason = Reason("not_asked", "no fill, fire or sensor will run it")
+        return Link("missing", reason, self._command("backfill", at))
+
+    def _in_fill(self, at: Partition) -> Link:
+        state, pipeline = at.state, at.state.pipeline
+        if hold := pipeline_hold(state):
+            return self._held("missing", at, hold)
+        left = untaken(state, coverage_range(state, self.now))
+        if not self._is_ready(at, left):
+            return self._unready(at)
+        decision = decide_fill(self.world, state, self.now)
+        if any(at.key in keys for keys in decision.runs):
+            return self._held("missing", at, NEXT_TICK, "the fill takes it next; ")
+        ready = ready_together(self.world, state, left, self.now)
+        newest = pipeline.fill_order == "newest"
+        ahead = len(ready.within(at.key + 1, None) if newest else ready.within(None, at.key))
+        place = f"the fill has {count(ahead, 'partition')} ahead of it" if ahead else "the fill takes it next"
+        if decision.idle and decision.idle.code != "max_runs":
+            return self._held("missing", at, decision.idle, f"{place}; ")
+        if per_hour := rate(state.fill_laps):
+            place += f", ETA {eta_text(max(1, round((ahead + 1) * 3600 / per_hour)))}"
+        return self._held("missing", at, Reason("fill", place))
