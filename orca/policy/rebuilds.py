@@ -12,6 +12,7 @@ from orca.policy.ranges import coverage_range, existing
 from orca.policy.reason import count
 from orca.project import Pipeline, Project
 from orca.state import PipelineState, Rebuild, RebuildEntry, Status, World
+from orca.state.sources import Notice
 
 ALL_KEYS = "@all"
 
@@ -105,6 +106,12 @@ def _along_edges(project: Project, reader: Pipeline, planned: Mapping[str, KeySe
     return keys
 
 
+def notice_fix(project: Project, dataset: str, notice: Notice) -> str:
+    if any(reader.partitions is not Kind.KEYED for reader in project.readers.get(dataset, ())):
+        return f"`orca rebuild {dataset} {notice.keys}` covers it"
+    return f"rerun its readers with `orca backfill --rerun`, then `orca mark {dataset} @all --done`"
+
+
 def covers(keys: str, others: str) -> bool:
     """Whether one KEYS expression holds all of another."""
     if ALL_KEYS in (keys, others):
@@ -135,7 +142,10 @@ def reserved_keys(world: World, pipeline: str) -> KeySet:
 def _claimed(state: PipelineState, keys: KeySet) -> KeySet:
     """In a sequence, the run that a rebuild waits for may itself need earlier keys, so those stay free."""
     live = keys & state.runs.live_keys
-    return keys.within(live.last, None) if live and state.pipeline.sequential else keys
+    if not (live and state.pipeline.sequential):
+        return keys
+    # A run's last key may lie beyond the rebuild's, past a gap that other runs have to close.
+    return keys.within(max(run.keys.last for key in live if (run := state.runs.holder(key))), None)
 
 
 def rebuild_status(rebuild: Rebuild) -> Status:

@@ -202,3 +202,11 @@ def test_a_delivery_from_another_process_wakes_the_run_that_waits_for_it(store, 
     with open_store(store_url) as other:
         datasets.commit(other, "x", "2024-03-01", None, sim.now)
     assert len(sim.tick()) == 1
+
+
+def test_a_rebuild_leaves_free_the_days_in_the_gap_of_a_run_that_it_waits_for(store):
+    sim = Sim(store, toml("a", sequential=True, start="2024-03-11", fills="all", reads=["raw"]))
+    runs.start(store, "a", "2024-03-11,2024-03-14", sim.now)
+    datasets.rebuild(store, "raw", "2024-03-11..2024-03-12", sim.now)
+    sim.settle()
+    assert ran(sim) == ["03-11", "03-12", "03-13", "03-14", "03-11", "03-12"]
