@@ -61,7 +61,8 @@ def record(world: World, commit: Commit, now: float) -> None:
         _number_keys(world, commit.dataset, commit.named)
     for reader in world.project.readers.get(commit.dataset, ()):
         state, keys = world.states[reader.name], overtaken_keys(world, commit, reader, now)
-        world.note(state, Fact.STALE, keys & state.done)
+        for done in world.ledger.scopes(reader.name, Fact.DONE).values():  # a version may be put back
+            world.note(state, Fact.STALE, keys & done)
         holders = {run.id: run for key in keys & state.runs.live_keys if (run := state.runs.holder(key))}
         for run in (*holders.values(), *state.runs.failed_over(keys)):
             if run.attempts:

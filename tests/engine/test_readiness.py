@@ -210,3 +210,14 @@ def test_a_rebuild_leaves_free_the_days_in_the_gap_of_a_run_that_it_waits_for(st
     datasets.rebuild(store, "raw", "2024-03-11..2024-03-12", sim.now)
     sim.settle()
     assert ran(sim) == ["03-11", "03-12", "03-13", "03-14", "03-11", "03-12"]
+
+
+def test_a_correction_under_another_version_leaves_the_day_stale_when_the_version_is_put_back(store):
+    keys = {"reads": ["raw"], "start": "2024-03-01"}
+    sim = Sim(store, toml("a", **keys))
+    pipelines.mark(store, "a", "2024-03-01", "done", sim.now)
+    sim.register(toml("a", version=2, **keys))
+    commit(sim, "raw", "2024-03-01")
+    assert sim.fill("a").stale == 0
+    sim.register(toml("a", **keys))
+    assert (sim.fill("a").done, sim.fill("a").stale) == (1, 1)
