@@ -172,7 +172,8 @@ def commit(session: Session, dataset: str, keys: str | None, snapshot: str | Non
 def mark(session: Session, pipeline: str, keys: str, done: bool, skipped: bool, missing: bool) -> None:
     """Set the state of partitions by hand. No sensor runs because of it.
 
-    --done and --skipped also take an outside dataset for PIPELINE, to release what waits for it.
+    --done and --skipped also take an outside dataset for PIPELINE, to release what waits for those keys.
+    There @all only dismisses its notices.
     """
     from orca.operations import datasets, pipelines
 
@@ -182,8 +183,13 @@ def mark(session: Session, pipeline: str, keys: str, done: bool, skipped: bool, 
         raise UsageError("give exactly one of --done, --skipped and --missing")
     with session.open() as store:
         if not missing and datasets.mark_arrived(store, pipeline, keys):
-            report = {"dataset": pipeline, "ranges": keys, "marked": chosen[0]}
-            _show(session, report, f"Marked {pipeline} {keys} as {chosen[0]}: nothing waits for it now.")
+            is_all = keys.strip() == "@all"
+            line = (
+                f"Dismissed the notices of {pipeline}."
+                if is_all
+                else f"Nothing waits for {pipeline} {keys} now."
+            )
+            _show(session, {"dataset": pipeline, "ranges": keys, "marked": chosen[0]}, line)
             return
         marked, outside = pipelines.mark(store, pipeline, keys, chosen[0], session.now())
         with store.read() as world:

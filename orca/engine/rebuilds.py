@@ -12,10 +12,14 @@ def add_rebuild(world: World, dataset: str, keys: str, plan: RebuildPlan, now: f
     world.last_ids.rebuild += 1
     rebuild = Rebuild(world.last_ids.rebuild, dataset, keys, now, plan.entries)
     world.save_rebuild(rebuild)
+    clear_notices(world, dataset, keys)
+    return rebuild
+
+
+def clear_notices(world: World, dataset: str, keys: str) -> None:
     if (source := world.sources.get(dataset)) and source.notices:
         source.notices = [notice for notice in source.notices if not covers(keys, notice.keys)]
         world.save_source(source)
-    return rebuild
 
 
 def advance_rebuilds(world: World, now: float) -> None:

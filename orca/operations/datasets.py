@@ -62,11 +62,20 @@ def cancel_rebuild(store: Store, rebuild_id: int, now: float) -> Rebuild:
 
 
 def mark_arrived(store: Store, dataset: str, keys: str) -> bool:
-    """Counts keys of an outside dataset as delivered, with no snapshot. False if it isn't such a dataset."""
+    """Counts an outside dataset's keys as delivered, and its notices of them as dealt with.
+
+    Returns False, and does nothing, if it isn't such a dataset.
+    """
     with store.write() as world:
-        project = world.project
-        if dataset in world.states or dataset not in project.readers or dataset in project.writers:
+        project, keys = world.project, keys.strip()
+        is_outside = dataset in project.datasets or (
+            dataset in project.readers and dataset not in project.writers
+        )
+        if dataset in world.states or not is_outside:
             return False
-        (parse_keyed if is_keyed(project, dataset) else parse_keys)(keys)
-        snapshots.note_arrival(world, dataset, keys)
+        if keys != ALL_KEYS:
+            (parse_keyed if is_keyed(project, dataset) else parse_keys)(keys)
+            snapshots.note_arrival(world, dataset, keys)
+        if keys == ALL_KEYS or not is_keyed(project, dataset):
+            rebuilds.clear_notices(world, dataset, keys)
         return True

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from orca.engine import snapshots
 from orca.policy.polls import not_committed, possible_writers
-from orca.policy.rebuilds import ALL_KEYS, is_keyed
+from orca.policy.rebuilds import ALL_KEYS, is_keyed, notice_fix
 from orca.project import Dataset
 from orca.sources.capture import printable
 from orca.sources.interface import Request
@@ -88,7 +88,7 @@ def _post(world: World, source: SourceState, notice: Notice) -> str:
     if notice not in source.notices:
         source.notices.append(notice)
         world.save_source(source)
-    return f"{source.dataset}: {notice.text}: {notice.fix(source.dataset)}"
+    return f"{source.dataset}: {notice.text}: {notice_fix(world.project, source.dataset, notice)}"
 
 
 def _note_error(world: World, source: SourceState, error: str, now: float) -> list[str]:
@@ -131,10 +131,8 @@ def _commit(db: Database, world: World, source: SourceState, found: list[Found],
                 continue
             start = f"{sensing.pipeline} can't use snapshot "
             unusable.append(printable(f"{start}{left.snapshot} of {dataset}: {sensing.note}"))
-            # A notice asks for a rebuild, which leaves keyed pipelines out.
-            if world.project.pipelines[sensing.pipeline].grid.timed:
-                # Only a sensor's latest is kept, since a writer that errs once may err for ever.
-                source.notices = [notice for notice in source.notices if not notice.text.startswith(start)]
-                _post(world, source, Notice(unusable[-1], ALL_KEYS))
+            # Only a sensor's latest is kept, since a writer that errs once may err for ever.
+            source.notices = [notice for notice in source.notices if not notice.text.startswith(start)]
+            _post(world, source, Notice(unusable[-1], ALL_KEYS))
     more = len(unusable) - _MOST_TOLD
     return unusable[:_MOST_TOLD] + ([f"and {more:,} more like that of {dataset}"] if more > 0 else [])

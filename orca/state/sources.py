@@ -25,9 +25,6 @@ class Notice:
     text: str
     keys: str
 
-    def fix(self, dataset: str) -> str:
-        return f"`orca rebuild {dataset} {self.keys}` covers it"
-
 
 @dataclass(frozen=True)
 class Polled:

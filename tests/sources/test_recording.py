@@ -6,6 +6,7 @@ import pytest
 
 from orca.engine import runs
 from orca.engine.results import Report, Result, record_result
+from orca.operations import datasets
 from orca.operations.polling import record_poll, release_held, request_for
 from orca.partitions import EMPTY
 from orca.plan.status import status_report
@@ -170,4 +171,8 @@ def test_a_snapshot_with_keys_for_only_a_part_runs_those_and_reports_the_rest_on
 def test_status_asks_for_no_rebuild_of_a_keyed_sensor(store):
     sim = polled_sim(store, READER.replace('"daily"', '"keyed"'))
     (news,) = poll(sim, Found("s1"))
-    assert (news.endswith("the pipeline is keyed"), notices(sim)) == (True, [])
+    assert news.endswith("the pipeline is keyed")
+    (dataset,) = status_report(sim.world, [], sim.now)["datasets"]
+    assert dataset["notices"][0]["fix"].endswith("`orca mark raw @all --done`")
+    assert datasets.mark_arrived(store, "raw", "@all")
+    assert notices(sim) == []
