@@ -1,15 +1,19 @@
-"""The promises. Each message begins with the kind of fault: lost, doubled, limit, order, world or wake-up."""
+"""The promises. Each message begins with the kind of fault: lost, doubled, limit, order, early, stale,
+world, wake-up or livelock.
+"""
 
 from collections import Counter
 from copy import copy
 from unittest.mock import patch
 
 from orca.engine.scheduler import Scheduler
-from orca.state import Trigger
+from orca.state import Fact, Trigger
 from orca.state.records import RANK
 from orca.store import history, loading
 from tests.sim import facts
-from tests.simulation.periods import DAY, HOUR
+from tests.simulation import inputs
+from tests.simulation.graphs import identity
+from tests.simulation.periods import DAY, HOUR, WHOLE
 
 # As each thing happens.
 
@@ -76,6 +80,31 @@ def process_may_begin(oracle, process, others):
             assert not set(other.keys) & set(process.keys), f"doubled: {run} runs beside run {other.run}"
 
 
+def keys_are_ready(oracle, process, now):
+    run, spec = oracle.runs[process.run], oracle.graph.specs[process.pipeline]
+    for key in process.keys:
+        missing = list(inputs.missing_inputs(oracle, spec, key, now))
+        assert not missing, f"early: {run} began {key} without its inputs {missing}"
+        oracle.tally["keys gated"] += spec.sequential or spec.settings["wait_for_inputs"]
+    # A gather step begins all its keys at once, so only the first can wait for another.
+    before = inputs.missing_predecessor(oracle, spec, process.keys[0])
+    # An attempt keeps its own order as it was defined when it began.
+    if before and (run.spec.sequential or before not in run.keys):
+        assert before in run.made, f"early: {run} began {process.keys[0]} before its predecessor"
+
+
+def rebuild_reaches_every_window(oracle, dataset, named, plan, now):
+    for name in oracle.graph.levels_from(dataset).keys() - {dataset}:
+        missed = oracle.graph.specs[name].readers_of(named, now) - set(plan.get(name, ()))
+        assert not missed, f"lost: a rebuild of {dataset} {named} leaves out {name} {missed}"
+
+
+def history_follows_renames(oracle, rows):
+    for row in rows:
+        title = oracle.graph.specs[identity(row.pipeline)].title
+        assert row.pipeline == title, f"lost: run {row.id} is of {row.pipeline}, which is now {title}"
+
+
 def results_are_fenced(oracle, recorded, step_rows, snapshots):
     """A transaction records the successes of its owner's current attempts, once each, and no others."""
     expected = Counter((process.run, process.attempt, f"s{process.step}") for process in recorded)
@@ -100,6 +129,18 @@ def one_live_run_per_partition(store):
         claims = store.db.query("SELECT pipeline, key, run FROM claims")
     assert len({claim[:2] for claim in held}) == len(held), f"doubled: live runs share a partition: {held}"
     assert sorted(claims) == sorted(held), "world: the claims aren't those of the live runs"
+
+
+def stale_is_exact(oracle, store):
+    with store.read() as world:
+        for spec in oracle.graph.specs.values():
+            state = world.states[spec.title]
+            keys = state.done & state.keys(Fact.STALE)
+            stale = (world.labels(state.pipeline.partitions, keys) or [WHOLE]) if keys else []
+            for (name, key), version in oracle.done.items():
+                if (name, version) == (spec.name, spec.data_version):
+                    found = key in stale
+                    assert oracle.staleness.allows((name, key), found), f"stale: {name} {key} has {found}"
 
 
 def world_is_as_stored(store):

@@ -12,7 +12,7 @@ from orca.runtime.executor import Executor
 from orca.runtime.lease import Lease, LeaseLostError
 from orca.runtime.loop import Runtime, _Shift
 from orca.runtime.processes import Exit
-from tests.simulation.graphs import BEGINNING
+from tests.simulation.graphs import BEGINNING, identity
 from tests.simulation.periods import WHOLE
 
 LEASE_SECONDS = 30
@@ -69,11 +69,11 @@ class Node:
 
     def prepare(self, root, pipeline, step, *, run_id, attempt, trigger, keys, keyed):
         number = pipeline.steps.index(step)
-        return Process(self, self.owner.id, pipeline.name, number, run_id, attempt, keys or [WHOLE])
+        return Process(self, self.owner.id, identity(pipeline.name), number, run_id, attempt, keys or [WHOLE])
 
     def start(self, flight, process, log, source):
         process.flight = flight
-        self.cluster.oracle.step_began(process, self.cluster.processes)
+        self.cluster.oracle.step_began(process, self.cluster.processes, self.cluster.now)
         self.cluster.processes.append(process)
 
     def stop(self, flight):

@@ -1,6 +1,7 @@
 """Random projects, and edits to them. A project is plain values here, and orca gets it as TOML."""
 
 from dataclasses import dataclass, field, replace
+from math import inf
 
 import tomlkit
 from hypothesis import strategies as st
@@ -32,9 +33,17 @@ SETTINGS = {
     "fill_lag": st.sampled_from([0, 2 * HOUR]),
     "fill_window": st.sampled_from([(0, 24), (0, 24), (22, 2), (3, 9)]),
     "catchup": st.sampled_from(["all", "latest"]),
+    "wait_for_inputs": st.booleans(),
+    "sequential": st.sampled_from([False, False, True]),
+    "lookback": st.sampled_from([0, 0, 1, 2]),
 }
 kinds = st.sampled_from(["daily", "daily", *RANGES])
 fire_hours = st.sampled_from([(), (), (0,), (6, 23)])
+
+
+def identity(title):
+    """The name that a pipeline keeps here, however orca.toml renames it."""
+    return title[0]
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,29 @@ class Spec:
     settings: dict = field(hash=False)
     version: int = 1
     retired: bool = False
+    renames: int = 0
+    end: str | None = None  # if it is earlier than its kind's
+
+    @property
+    def title(self):
+        """Its name in orca.toml."""
+        return self.name + "x" * self.renames
+
+    @property
+    def first(self):
+        return RANGES[self.kind][0]
+
+    @property
+    def last(self):
+        return min(filter(None, [self.end, RANGES[self.kind][1]]), default=None)
+
+    @property
+    def sequential(self):
+        return self.settings["sequential"] and self.kind is not None
+
+    @property
+    def lookback(self):
+        return self.settings["lookback"] if self.kind else 0
 
     @property
     def fills(self):
@@ -73,9 +105,29 @@ class Spec:
         """Its partitions that overlap a stretch of time and have begun."""
         if not self.kind:
             return [WHOLE]
-        first, last = RANGES[self.kind]
-        stop = min(span(key_at(self.kind, now))[1], span(last)[1] if last else end)
-        return keys_between(self.kind, max(begin, span(first)[0]), min(end, stop))
+        return self.keys_within(begin, min(end, span(key_at(self.kind, now))[1]))
+
+    def keys_within(self, begin, end):
+        stop = span(self.last)[1] if self.last else end
+        return keys_between(self.kind, max(begin, span(self.first)[0]), min(end, stop))
+
+    def window(self, key):
+        """The stretch of time that a partition reads."""
+        begin, end = span(key)
+        for _ in range(self.lookback):
+            begin = span(last_ended(self.kind, begin))[0]
+        return begin, end
+
+    def readers_of(self, named, now):
+        """Its partitions whose windows overlap any of some keys."""
+        if not self.kind:
+            return {WHOLE} if named else set()
+        return {
+            key
+            for begin, end in map(span, named)
+            for key in self.keys_over(begin, inf, now)
+            if self.window(key)[0] < end
+        }
 
     def keys_for(self, key, now):
         """Its partitions that overlap a key of any kind."""
@@ -95,12 +147,17 @@ class Spec:
 
     def table(self):
         steps = [{"name": f"s{n}", "kind": kind, "run": "true"} for n, kind in enumerate(self.shape)]
-        steps[0] |= {"reads": list(self.reads), "version": self.version}
+        reads = [{"dataset": read, "lookback": self.lookback} for read in self.reads]
+        steps[0] |= {"reads": reads, "version": self.version}
         steps[self.writer]["writes"] = [self.name]
         table = self.settings | {
             "partitions": self.kind,
-            "start": RANGES[self.kind][0],
-            "end": RANGES[self.kind][1],
+            "start": self.first,
+            "end": self.last,
+            "renamed_from": self.title[:-1] or None,
+            "lookback": None,
+            "sequential": self.sequential or None,
+            "fill_order": "oldest" if self.sequential else self.settings["fill_order"],
             "fills": "all" if self.fills else None,
             "sensor": self.senses,
             "schedule": f"0 {','.join(map(str, self.fire_hours))} * * *" if self.fire_hours else None,
@@ -131,7 +188,7 @@ class Graph:
         return levels
 
     def toml(self):
-        pipelines = {name: spec.table() for name, spec in self.specs.items() if not spec.retired}
+        pipelines = {spec.title: spec.table() for spec in self.specs.values() if not spec.retired}
         return tomlkit.dumps(
             {"runtime": {"max_runs": self.host_max_runs}, "datasets": {OUTSIDE: {}}, "pipelines": pipelines}
         )

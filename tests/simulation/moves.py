@@ -12,13 +12,14 @@ from orca.compile import compile_text
 from orca.engine.results import Report
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, pruning, registering, runs
-from tests.simulation import checks
+from tests.simulation import checks, mending
 from tests.simulation.cluster import Cluster, fail
-from tests.simulation.graphs import BEGINNING, edits, graphs, key_lists
+from tests.simulation.graphs import BEGINNING, edits, graphs, identity, key_lists
 from tests.simulation.oracle import LIVE, Oracle
 from tests.simulation.periods import DAY, HOUR, WHOLE
 
 HOURS_TO_REST = 100  # well over the longest window, retry delay and chain of sensor waits
+EMPTY_ROUNDS = 50  # ticks in a row that start no step, well over what runs with nothing left to do need
 
 nodes = st.integers(0, 1)
 picks = st.integers(0, 11)
@@ -50,6 +51,9 @@ class Simulation(RuleBasedStateMachine):
 
     def pipeline(self, number):
         return pick(self.oracle.graph.specs, number)
+
+    def title(self, name):
+        return self.oracle.graph.specs[name].title
 
     def partitions(self, aim):
         """A pipeline and keys. Most are those of an unfinished run, since that is where requests collide."""
@@ -91,9 +95,13 @@ class Simulation(RuleBasedStateMachine):
     def tick(self, node):
         """Ticks until the runtime would sleep."""
         runtime = self.cluster.nodes[node]
-        while not runtime.tick() or runtime.shift.scheduler.next_alarm <= self.now:
-            pass
+        self.tick_until_asleep(runtime)
         checks.no_wake_up_is_missed(runtime.store, runtime.owner, self.now)
+
+    def tick_until_asleep(self, runtime):
+        ticks = count()
+        while not runtime.tick() or runtime.shift.scheduler.next_alarm <= self.now:
+            assert next(ticks) < EMPTY_ROUNDS, "livelock: a runtime never sleeps"
 
     @precondition(lambda self: self.cluster.processes)
     @rule(which=picks, outcome=outcomes)
@@ -169,13 +177,13 @@ class Simulation(RuleBasedStateMachine):
     def start(self, aim):
         name, keys = self.partitions(aim)
         with self.request():
-            runs.start(self.store, name, ",".join(keys), self.now)
+            runs.start(self.store, self.title(name), ",".join(keys), self.now)
 
     @rule(aim=aims, rerun=st.booleans())
     def backfill(self, aim, rerun):
         name, keys = self.partitions(aim)
         with self.request():
-            runs.backfill(self.store, name, ",".join(keys), self.now, rerun=rerun)
+            runs.backfill(self.store, self.title(name), ",".join(keys), self.now, rerun=rerun)
 
     @rule(aim=aims, widen=st.booleans())
     def rebuild(self, aim, widen):
@@ -183,7 +191,10 @@ class Simulation(RuleBasedStateMachine):
         with self.request():
             made, _ = datasets.rebuild(self.store, dataset, ",".join(keys), self.now, widen)
             with self.store.read() as world:
-                plan = {name: world.labels(e.kind, e.keys) or [WHOLE] for name, e in made.plan.items()}
+                plan = {
+                    identity(name): world.labels(e.kind, e.keys) or [WHOLE] for name, e in made.plan.items()
+                }
+            checks.rebuild_reaches_every_window(self.oracle, dataset, keys, plan, self.now)
             self.oracle.rebuild_asked(made.id, dataset, plan)
 
     @precondition(lambda self: self.oracle.rebuilds)
@@ -212,19 +223,27 @@ class Simulation(RuleBasedStateMachine):
     def mark(self, aim, how):
         name, keys = self.partitions(aim)
         with self.request():
-            pipelines.mark(self.store, name, ",".join(keys), how, self.now)
+            pipelines.mark(self.store, self.title(name), ",".join(keys), how, self.now)
             self.oracle.marked(name, keys, how, self.now)
 
     @rule(which=picks)
     def toggle_pause(self, which):
         name = self.pipeline(which)
         with self.request():
-            pipelines.set_paused(self.store, name, name not in self.oracle.paused)
+            pipelines.set_paused(self.store, self.title(name), name not in self.oracle.paused)
             self.oracle.paused ^= {name}
 
     @rule(which=picks, change=edits)
     def reregister(self, which, change):
+        self.redefine(self.pipeline(which), change)
+
+    @rule(which=picks)
+    def rename(self, which):
         name = self.pipeline(which)
+        self.redefine(name, {"renames": self.oracle.graph.specs[name].renames + 1})
+        self.tally["renames"] += 1
+
+    def redefine(self, name, change):
         graph = self.oracle.graph.edited(name, {"retired": False} | change)
         if not all(spec.retired for spec in graph.specs.values()):
             self.register(graph)
@@ -240,6 +259,7 @@ class Simulation(RuleBasedStateMachine):
         self.tally["moves"] += 1
         checks.one_live_run_per_partition(self.cluster.onlooker)
         checks.world_is_as_stored(self.cluster.onlooker)
+        checks.stale_is_exact(self.oracle, self.cluster.onlooker)
         # The other stores take turns, so that each has several transactions to catch up on.
         stores = [self.store, *(node.store for node in self.cluster.nodes if node.store)]
         checks.world_is_as_stored(pick(stores, next(self._turns)))
@@ -264,12 +284,13 @@ class Simulation(RuleBasedStateMachine):
                 self.toggle_pause(number)
         self.cluster.outlast_lease(self.cluster.nodes)
         for _ in range(HOURS_TO_REST):
-            self.mend_failures()
+            mending.mend_failures(self)
             self.drain()
             with self.store.read() as world:
                 waiting = bool(world.runs) or any(state.pending.keys for state in world.states.values())
             if not waiting and not self.oracle.owed(self.now):
                 break
+            mending.mend_waits(self)
             self.advance(HOUR)
         else:
             self.drain()
@@ -277,27 +298,16 @@ class Simulation(RuleBasedStateMachine):
         assert not waiting, "lost: runs or sensed keys still wait"
         self.promises_hold()
 
-    def mend_failures(self):
-        """Does what `orca status` asks of a person, and no more, so that no loss is made up by chance."""
-        with self.store.read() as world:
-            stuck = [run.id for run in world.runs.values() if run.needs_person]
-            entries = [entry for rebuild in world.rebuilds.values() for entry in rebuild.plan.values()]
-            stuck += [entry.run for entry in entries if entry.status == "cancelled"]
-        for run_id in stuck:
-            with self.request():
-                runs.resume(self.store, run_id, self.now)
-        for name, key in self.oracle.unfilled(self.now):
-            if self.oracle.graph.specs[name].data_version in self.oracle.tried[name, key]:
-                with self.request():
-                    runs.backfill(self.store, name, key, self.now)
-
     def drain(self):
         """Every step succeeds, until only the clock can bring more work."""
+        empty_rounds = 0
         while True:
+            empty_rounds = 0 if self.cluster.processes else empty_rounds + 1
+            assert empty_rounds < EMPTY_ROUNDS, "livelock: attempts go on and start no step"
             for process in list(self.cluster.processes):
                 self.cluster.end(process)
             for node in self.cluster.nodes:
-                while not node.tick() or node.shift.scheduler.next_alarm <= self.now:
-                    pass
+                self.tick_until_asleep(node)
             if not any(run.status == "running" for run in self.oracle.runs.values()):
+                checks.no_wake_up_is_missed(node.store, node.owner, self.now)
                 return

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from orca.state.records import RANK, Trigger
 from orca.store import history
 from tests.simulation import checks
+from tests.simulation.graphs import identity
+from tests.simulation.inputs import Staleness, hours_of
 from tests.simulation.periods import WHOLE, key_at, span
 
 LIVE = ("queued", "running", "retrying")
@@ -49,6 +51,8 @@ class SeenRun:
     started: float = 0  # the first start under that data version
     not_before: float = 0
     finished: set = field(default_factory=set)  # keys whose last step succeeded
+    made: set = field(default_factory=set)  # keys whose deciding step succeeded
+    began: dict = field(default_factory=dict)  # by key, the place in order of its first step's success
 
     @property
     def is_live(self):
@@ -62,7 +66,10 @@ class Oracle:
         self.runs = {}
         self.paused = set()
         self.rebuilds = {}  # by ID, for each pipeline in an open one, its level and keys
+        self.delivered = defaultdict(set)  # by dataset, the hours that people have committed
+        self.staleness = Staleness()
         # These are by pipeline and key.
+        self.unfinished = set()  # an attempt at it has been cut short
         self.done = {}  # the data version of the latest success
         self.tried = defaultdict(set)  # the data versions under which a fill run of it came to nothing
         self.skipped = set()
@@ -77,8 +84,10 @@ class Oracle:
 
     # What processes do.
 
-    def step_began(self, process, others):
+    def step_began(self, process, others, now):
         checks.process_may_begin(self, process, others)
+        if process.step == 0:
+            checks.keys_are_ready(self, process, now)
         process.began = next(self._order)
         self.tally["steps"] += 1
 
@@ -94,7 +103,10 @@ class Oracle:
         self._fires_counted_to = now
 
     def committed(self, dataset, keys, now):
-        self._announce(dataset, keys or [WHOLE], next(self._order), now)
+        order = next(self._order)
+        self.delivered[dataset].update(*map(hours_of, keys) if keys else [{WHOLE}])
+        self.staleness.committed(self.graph, dataset, keys or [], order, now)
+        self._announce(dataset, keys or [WHOLE], order, now)
 
     def cancelled(self, run):
         self._forgive(run, run.keys)
@@ -109,6 +121,7 @@ class Oracle:
                 continue
             if how == "done":
                 self.done[name, key] = spec.data_version
+                self.staleness.read[name, key] = next(self._order)
             else:
                 self.skipped.add((name, key))
             for run in self._runs_of(name, "failed"):
@@ -146,10 +159,12 @@ class Oracle:
         recorded = [process for process in self._results.pop(owner, []) if self._is_current(process)]
         self._check_rows(db, recorded)
         for process in recorded:
-            self._record(process)
-        for fire in sorted(set(db.query("SELECT pipeline, at FROM fires")) - self.fires_made):
+            self._record(process, now)
+        fires = {(identity(title), at) for title, at in db.query("SELECT pipeline, at FROM fires")}
+        for fire in sorted(fires - self.fires_made):
             self._fired(fire, (fired_under or self.graph).specs[fire[0]])
         rows = history.runs(db)[::-1]
+        checks.history_follows_renames(self, rows)
         for row in rows:
             if row.id in self.runs:
                 self._follow(row, now)
@@ -175,7 +190,7 @@ class Oracle:
         self._step_rows |= steps
         self._snapshots |= snapshots
 
-    def _record(self, process):
+    def _record(self, process, now):
         run, name = self.runs[process.run], process.pipeline
         report = process.reports[0] if process.reports else None
         # What a gather step names belongs to no one key, so it isn't owed if later steps may fail for some.
@@ -184,6 +199,9 @@ class Oracle:
             if process.step == 0:
                 debts = self.debts[name, key]
                 self.debts[name, key] = [debt for debt in debts if debt.after > process.began]
+                run.began[key] = process.began
+            if process.step == run.spec.writer:
+                self._wrote(run, key, report, now)
             if process.step == run.spec.writer and (not report or report.changed):
                 named = report.partitions.split(",") if report else [key]
                 if not (report and waits_for_all):
@@ -193,11 +211,21 @@ class Oracle:
             if process.step == len(run.spec.shape) - 1:
                 run.finished.add(key)
 
+    def _wrote(self, run, key, report, now):
+        name, order = run.pipeline, next(self._order)
+        if (name, key) in self.unfinished:
+            self.staleness.committed(self.graph, name, [key], order, now, certain=False)
+        if not report or report.changed:
+            named = report.partitions.split(",") if report else [key]
+            self.staleness.committed(self.graph, name, named, order, now)
+
     def _made(self, run, key):
         name = run.pipeline
+        run.made.add(key)
         if not self.graph.specs[name].fills or span(key)[1] <= run.started:
             self._forget(name, key)
             self.done[name, key] = run.spec.data_version
+            self.staleness.read[name, key] = run.began.get(key) or self.staleness.read[name, key]
         elif self.done.get((name, key)) != run.spec.data_version:
             self.done.pop((name, key), None)  # rewritten, but only in part
 
@@ -219,7 +247,9 @@ class Oracle:
             self.debts[name, key].append(Debt("fire", next(self._order)))
 
     def _queued(self, row, keys, now):
-        run = self.runs[row.id] = SeenRun(row.id, row.pipeline, keys, row.trigger.value, row.rebuild)
+        run = self.runs[row.id] = SeenRun(
+            row.id, identity(row.pipeline), keys, row.trigger.value, row.rebuild
+        )
         checks.run_may_be_queued(self, run, now)
         self.tally[f"{run.trigger} runs"] += 1
         for key in keys:
@@ -229,9 +259,11 @@ class Oracle:
                 debt.taken_by = run.id
 
     def _started(self, row, now):
-        run, spec = self.runs[row.id], self.graph.specs[row.pipeline]
+        run, spec = self.runs[row.id], self.graph.specs[identity(row.pipeline)]
         if not run.spec or run.spec.data_version != spec.data_version:
-            run.started, run.finished = now, set()
+            run.started, run.finished, run.made = now, set(), set()
+        if run.attempts:
+            self.unfinished.update((run.pipeline, key) for key in run.keys)
         run.attempts, run.spec = row.attempts, spec
 
     def _follow(self, row, now):
@@ -240,6 +272,8 @@ class Oracle:
         run.answers_fire = row.rank == RANK[Trigger.SCHEDULE]
         if run.status == before:
             return
+        if before == "running" and run.status != "succeeded":
+            self.unfinished.update((run.pipeline, key) for key in run.keys)
         delay = self.graph.specs[run.pipeline].settings["retry_delay"]
         if run.status != "running":
             run.not_before = now + delay if run.status == "retrying" else 0
@@ -265,7 +299,7 @@ class Oracle:
             if not spec.senses or dataset not in spec.reads:
                 continue
             if named != [WHOLE]:
-                keys = {key for given in named for key in spec.keys_for(given, now)}
+                keys = spec.readers_of(named, now)
             else:
                 keys = spec.fired_keys(now) if spec.fire_hours else spec.keys_for(key_at(spec.kind, now), now)
             for key in keys:

@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from orca import open_store
+from orca.partitions import EMPTY
 from orca.state import Fact
 from orca.store import schema
 from tests.simulation.moves import Simulation
@@ -64,7 +65,7 @@ def test_nothing_is_lost_or_doubled(store_url, tmp_path):
     print(f"\nseed {SEED}")
     tally = simulate(store_url, tmp_path, EXAMPLES, MOVES, SEED)
     print(", ".join(f"{number:,} {what}" for what, number in sorted(tally.items())))
-    for what in ("fill runs", "sensor runs", "schedule runs", "rebuild runs", "leases lost"):
+    for what in ("fill runs", "sensor runs", "schedule runs", "rebuild runs", "leases lost", "keys gated"):
         assert tally[what], f"the simulation had no {what}"
 
 
@@ -84,7 +85,13 @@ def mine_whoever_owns_it(executor, world):
     return list(world.running.values())
 
 
+def no_input_gaps(world, state, keys, now):
+    return iter(())
+
+
 BROKEN_RULES = {
+    "inputs aren't awaited": ("orca.policy.readiness.input_gaps", no_input_gaps, "early: .*its inputs"),
+    "nothing goes stale": ("orca.engine.snapshots.overtaken_keys", lambda *_: EMPTY, "stale: "),
     "a fill forgets what is done": ("orca.policy.fills.untaken", untaken_though_done, "doubled: a fill"),
     "a live key isn't sensed": ("orca.engine.snapshots.add_pending", pending_unless_live, "lost: .*snapshot"),
     "levels don't wait": ("orca.engine.rebuilds.due_entries", due_at_any_level, "order: "),
