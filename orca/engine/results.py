@@ -70,6 +70,7 @@ def record_result(world: World, pipeline: Pipeline, run: Run, result: Result, no
         return
     state = world.states[run.pipeline]
     run.progress[step.name] = before | keys
+    world.save_run(run)  # again, since it is now to be filed among the runs that have begun
     _commit(world, state, run, result, now)
     if step in pipeline.deciding_steps and (finished := keys & passed(run, pipeline.deciding_steps)):
         make_done(world, state, run, finished, now)
