@@ -58,7 +58,7 @@ def status(session: Session, pipeline: str | None) -> None:
     """
     from orca.cli.render.status import overview_lines
     from orca.plan.calendar import calendar_report
-    from orca.plan.coverage import coverage_with_waiting
+    from orca.plan.coverage import coverage
     from orca.plan.status import status_report
 
     now, calendar = session.now(), None
@@ -66,7 +66,7 @@ def status(session: Session, pipeline: str | None) -> None:
         report = status_report(world, store.alive(world), now, pipeline)
         if pipeline is not None and sys.stdout.isatty():
             state = world.states[pipeline]
-            calendar = calendar_report(state.pipeline.partitions, coverage_with_waiting(world, state, now))
+            calendar = calendar_report(state.pipeline.partitions, coverage(world, state, now))
     if pipeline is None:
         session.emit(report, lambda: _print(overview_lines(report)))
     else:

@@ -10,8 +10,7 @@ from orca.state import Fact, PipelineState, World
 STATES = ("done", "stale", "running", "queued", "waiting", "retrying", "failed", "skipped", "missing")
 
 
-def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
-    """By state, with no key in two. It covers the pipeline's range, and any partition run ahead of that."""
+def _by_runs_and_ledger(state: PipelineState, now: float) -> dict[str, KeySet]:
     runs, kind = state.runs, state.pipeline.partitions
     owed = union(run.owed for run in runs.failed.values() if run.kind is kind)
     first_that_holds = {
@@ -31,9 +30,12 @@ def coverage(state: PipelineState, now: float) -> dict[str, KeySet]:
     return {name: found.get(name, EMPTY) for name in STATES}
 
 
-def coverage_with_waiting(world: World, state: PipelineState, now: float) -> dict[str, KeySet]:
-    """The coverage, with `waiting` for what is sensed or lacks its inputs or the partition before it."""
-    found = coverage(state, now)
+def coverage(world: World, state: PipelineState, now: float) -> dict[str, KeySet]:
+    """By state, with no key in two. It covers the pipeline's range, and any partition run ahead of that.
+
+    A partition is `waiting` if it is sensed, or lacks its inputs or the one before it.
+    """
+    found = _by_runs_and_ledger(state, now)
     unstarted = (found["queued"] | found["missing"]) - union(run.begun for run in state.runs.begun.values())
     waiting = unstarted - ready_together(world, state, unstarted, now)
     waiting |= found["missing"] & state.pending.keys

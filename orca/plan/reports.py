@@ -107,7 +107,10 @@ def polled_reports(world: World, reader: str | None = None) -> list[Report]:
                     "has_baseline": source.cursor is not None,
                     "error": source.error or None,
                     "error_since": time_or_null(source.error_since),
-                    "notices": [asdict(notice) | {"fix": notice_fix(world.project, name, notice)} for notice in source.notices],
+                    "notices": [
+                        asdict(notice) | {"fix": notice_fix(world.project, name, notice)}
+                        for notice in source.notices
+                    ],
                 }
             )
     return reports

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain, islice
 
 from orca.partitions import time_text
-from orca.plan.coverage import coverage_with_waiting
+from orca.plan.coverage import coverage
 from orca.plan.reports import MOST_LISTED, Report, keys_report, pipeline_report, polled_reports, run_summary
 from orca.state import Owner, Status, World
 
@@ -39,7 +39,7 @@ def _details(world: World, name: str, alive: Sequence[Owner], now: float) -> Rep
     return {
         "coverage": {
             word: keys_report(world, state.pipeline.partitions, keys, MOST_RANGES)
-            for word, keys in coverage_with_waiting(world, state, now).items()
+            for word, keys in coverage(world, state, now).items()
         },
         "live_runs": [run_summary(world, run, alive, now) for run in islice(live, MOST_LISTED)],
     }

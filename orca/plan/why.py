@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from orca.errors import UsageError
 from orca.partitions import WHOLE, KeySet, Kind, check_keyed, convert_all, minute_text, parse_keys
-from orca.plan.coverage import coverage_with_waiting
+from orca.plan.coverage import coverage
 from orca.plan.reports import Report, keys_command, time_or_null
 from orca.plan.why_links import Inquiry, Link, Partition, needing_person
 from orca.policy.ranges import late
@@ -57,7 +57,7 @@ def _named(world: World, state: PipelineState, key: str) -> KeySet:
 def _most_in_need(
     world: World, state: PipelineState, among: KeySet | None, now: float
 ) -> tuple[Partition, str]:
-    pipeline, found = state.pipeline, coverage_with_waiting(world, state, now)
+    pipeline, found = state.pipeline, coverage(world, state, now)
     found |= {"failed": needing_person(state), "late": late(state, now), "sensed": state.pending.keys}
     for word in ("failed", "retrying", "late", "waiting", "sensed", "stale", "running", "queued", "missing"):
         if keys := found[word] if among is None else found[word] & among:

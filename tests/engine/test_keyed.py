@@ -24,7 +24,7 @@ def sensor(name, *reads, **keys):
 def states(sim, name):
     world = sim.world
     state = world.states[name]
-    found = coverage(state, sim.now).items()
+    found = coverage(sim.world, state, sim.now).items()
     return {how: world.labels(state.pipeline.partitions, keys) for how, keys in found if keys}
 
 

@@ -13,7 +13,9 @@ from tests.sim import Sim
 def test_each_partition_is_in_one_state(store):
     sim = busy(store)
     state = sim.world.states["fetch"]
-    assert {word: state.pipeline.grid.describe(keys) for word, keys in coverage(state, sim.now).items()} == {
+    assert {
+        word: state.pipeline.grid.describe(keys) for word, keys in coverage(sim.world, state, sim.now).items()
+    } == {
         "done": "2024-01-20..2024-02-09,2024-02-11..2024-02-19,2024-02-21..2024-02-29",
         "stale": "2024-02-10",
         "running": "2024-03-03",

@@ -7,7 +7,7 @@ from orca.cli.render.why import why_lines
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, runs
 from orca.partitions import time_text
-from orca.plan.coverage import coverage_with_waiting
+from orca.plan.coverage import coverage
 from orca.plan.reports import pipeline_report
 from orca.plan.status import status_report
 from orca.plan.why import why_report
@@ -147,7 +147,7 @@ def test_sensed_keys_that_lack_an_input_say_so_and_count_as_waiting(store):
     (wait,) = pipeline_report(sim.world, "a", sim.now)["pending"]["waits"]
     assert wait["waiting"] == "2024-03-13 waits for y 2024-03-13"
     assert report(sim, "a")["command"] == "orca commit y 2024-03-13"
-    found = coverage_with_waiting(sim.world, sim.world.states["a"], sim.now)
+    found = coverage(sim.world, sim.world.states["a"], sim.now)
     assert {word: len(keys) for word, keys in found.items() if keys} == {"waiting": 2}
 
 
