@@ -15,6 +15,7 @@ from orca.partitions import Grid, Kind
 
 ALL = "all"
 SINCE_REGISTRATION = "since_registration"
+PAID_PLACEMENTS = frozenset({"ec2", "kubernetes"})
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,9 @@ class Pipeline:
     def fills_all(self) -> bool:
         return self.fills == ALL
 
-    @property
-    def is_local(self) -> bool:
-        return self.placement in ("local", "control")
+    @cached_property
+    def pool(self) -> str | None:
+        return self.placement.removeprefix("worker:") if self.placement.startswith("worker:") else None
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,10 @@ class Project:
             for dataset in pipeline.inputs:
                 found.setdefault(dataset, []).append(pipeline)
         return found
+
+    @cached_property
+    def paid_placements(self) -> frozenset[str]:
+        return PAID_PLACEMENTS & {pipeline.placement for pipeline in self.pipelines.values()}
 
     @cached_property
     def writers(self) -> Mapping[str, list[Pipeline]]:

@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from orca.cli import acting, looking, running, upkeep
+from orca.cli import acting, looking, remote, running, upkeep
 from orca.cli.frame import settings_options, warn
 from orca.cli.init import init
 from orca.errors import StoreError, UsageError
@@ -25,7 +25,14 @@ def orca() -> None:
 
 
 orca.params[:0] = settings_options()
-for _command in (init, *running.COMMANDS, *looking.COMMANDS, *acting.COMMANDS, *upkeep.COMMANDS):
+for _command in (
+    init,
+    *running.COMMANDS,
+    *remote.COMMANDS,
+    *looking.COMMANDS,
+    *acting.COMMANDS,
+    *upkeep.COMMANDS,
+):
     orca.add_command(_command)
 
 

@@ -304,14 +304,15 @@ def _show_run(
 def _warn_if_held(store: Store, pipelines: Iterable[str]) -> None:
     """Says what will keep the work just asked for from happening."""
     from orca.policy.starts import pipeline_hold
+    from orca.state import Role
 
     with store.read() as world:
         holds = [
             f"{name} is held: {hold.text}"
             for name in pipelines
-            if (hold := pipeline_hold(world.states[name]))
+            if (hold := pipeline_hold(world, world.states[name]))
         ]
-        if not store.alive(world):
+        if not any(owner.role is Role.RUNTIME for owner in store.alive(world)):
             holds.append("no runtime is alive to act on this: start `orca run`")
     for text in holds:
         warn(text)

@@ -88,7 +88,7 @@ class Bars:
 
 def _status(world: World, state: PipelineState, now: float) -> FillStatus:
     fill = fill_status(world, state, now)
-    if (fill.left or fill.live) and (hold := pipeline_hold(state)):
+    if (fill.left or fill.live) and (hold := pipeline_hold(world, state)):
         # A fill whose runs are queued but can't start is as idle as one that queues none.
         fill.idle, fill.idle_code = hold.text, hold.code
     return fill

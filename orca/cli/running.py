@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -16,8 +15,7 @@ from orca.variables import lease_seconds, seconds_from
 if TYPE_CHECKING:
     from orca.compile import Compiled
     from orca.operations.registering import Registered
-    from orca.project import Project
-    from orca.runtime.loop import Until
+    from orca.runtime.duty import Until
     from orca.store import Store
 
 
@@ -66,6 +64,7 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
     from orca.cli.render.changes import change_lines
     from orca.cli.summary import summary, summary_lines
     from orca.policy.reason import count
+    from orca.runtime.control import Control
     from orca.runtime.loop import Runtime
     from orca.runtime.poller import PollSettings
 
@@ -85,12 +84,10 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
                     progress.tell(f"Registered {compiled.source.filename}. {change_lines(done.changes)[-1]}")
             with store.read() as world:
                 project = world.project
-            for text in _not_yet(project):
-                progress.notice(text)
             if until == "stopped":
                 progress.tell(f"Running {count(len(project.pipelines), 'pipeline')}. Ctrl-C stops.")
-            runtime = Runtime(store, session.now, progress, lease, polling)
-            runtime.run(until)
+            runtime = Runtime(store, Control(store, session.now, until, polling), progress, lease)
+            runtime.run()
         with store.read() as world:
             report = summary(world, store.alive(world), progress.ended, session.now())
     session.emit(report, lambda: say("\n".join(summary_lines(report))))
@@ -108,15 +105,6 @@ def _register(session: Session, store: Store, compiled: Compiled, **how: bool) -
         return registering.register(store, compiled, session.now(), poll_timeout=timeout, **how)
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-def _not_yet(project: Project) -> Iterator[str]:
-    """What the project asks for that this version accepts but doesn't do."""
-    from orca.policy.starts import unsupported
-
-    for name, pipeline in project.pipelines.items():
-        if reason := unsupported(pipeline):
-            yield f"{name} is held: {reason.text}"
 
 
 COMMANDS = (register, run, tick)

@@ -65,7 +65,7 @@ def _left(
                 f"to come in rebuild {rebuild.id} ({rebuild.status}): `orca rebuilds {rebuild.id}`",
             )
     if state.pipeline.fills_all and (left := untaken(state, coverage_range(state, now))):
-        idle = pipeline_hold(state) or decide_fill(world, state, now).idle
+        idle = pipeline_hold(world, state) or decide_fill(world, state, now).idle
         yield left, f"to fill; {idle.text if idle else 'ready to run'}"
 
 

@@ -116,12 +116,14 @@ def interrupt(world: World, pipeline: Pipeline, run: Run, now: float) -> None:
     end_attempt(world, pipeline, run, now, interrupted=True)
 
 
-def lose_attempt(world: World, run: Run, now: float) -> None:
+def lose_attempt(world: World, run: Run, now: float, why: str | None = None) -> None:
     """Settles a run whose owner died."""
     run.deaths += 1
     interrupt(world, world.states[run.pipeline].pipeline, run, now)
     if run.is_live and run.deaths >= MAX_DEATHS:
-        run.error = f"its runtime died {run.deaths} times in a row before a step ended"
+        run.error = f"its runtime died {run.deaths} times in a row before a step ended" + (
+            f": {why}" if why else ""
+        )
         close(world, run, Status.FAILED, now)
 
 

@@ -7,27 +7,35 @@ grow with the project. What a Scheduler remembers is only that agenda; a new one
 from __future__ import annotations
 
 import heapq
+from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
 from orca.engine import runs
 from orca.engine.fires import fire_due
+from orca.engine.machines import start_on_machine
 from orca.engine.rebuilds import advance_rebuilds
 from orca.partitions import EMPTY, KeySet
+from orca.policy.budget import is_paid
 from orca.policy.fills import decide_fill
+from orca.policy.placement import Room, serves
 from orca.policy.ranges import next_in_range
 from orca.policy.sensing import decide_sensor
-from orca.policy.starts import host_room, max_runs_hold, next_run, pipeline_hold
-from orca.state import Owner, PipelineState, Run, Trigger, World
+from orca.policy.starts import max_runs_hold, next_run, pipeline_hold
+from orca.state import Owner, PipelineState, Role, Run, Trigger, World
 from orca.state.records import RANK
 
 
 class Bid(NamedTuple):
     """A pipeline's best claim on the next free slot: a waiting run, or sensed keys that would make one."""
 
-    order: tuple[int, int, float, float]
+    order: tuple[bool, int, int, float, float]
     run: Run | None
     sensed: KeySet = EMPTY
+
+
+def _is_urgent(run: Run) -> bool:
+    return run.rank <= RANK[Trigger.SENSOR]
 
 
 class Scheduler:
@@ -45,11 +53,24 @@ class Scheduler:
         return self._alarm_heap[0][0] if self._alarm_heap else inf
 
     def tick(self, world: World, owner: Owner, now: float) -> list[Run]:
-        """Queues what is due and starts what fits on the host of `owner`. Returns the runs it started."""
+        """Queues what is due, unless `owner` is a worker, and starts what it has room for. Returns those."""
         while self.next_alarm <= now:
             name = heapq.heappop(self._alarm_heap)[1]
             del self._alarms[name]
             world.touched.add(name)
+        if owner.role is Role.RUNTIME:
+            self._queue(world, now)
+        world.touched.update(self._waiting_readers(world))
+        agenda = self._agenda(world)
+        for state in agenda if owner.role is Role.RUNTIME else ():
+            self._fill(world, state, now)
+        for state in agenda:
+            self._bid(world, owner, state, now)
+        started = self._start(world, owner, {state.name for state in agenda}, now)
+        world.touched.clear()
+        return started
+
+    def _queue(self, world: World, now: float) -> None:
         for state in self._agenda(world):
             if not state.paused:
                 fire_due(world, state, now)
@@ -57,15 +78,6 @@ class Scheduler:
         if world.rebuilds:
             advance_rebuilds(world, now)
         world.touched.update([name for name in self._watching_upstream if self._upstream_moved(world, name)])
-        world.touched.update(self._waiting_readers(world))
-        agenda = self._agenda(world)
-        for state in agenda:
-            self._fill(world, state, now)
-        for state in agenda:
-            self._bid(world, state, now)
-        started = self._start(world, owner, {state.name for state in agenda}, now)
-        world.touched.clear()
-        return started
 
     def _agenda(self, world: World) -> list[PipelineState]:
         levels = world.project.levels
@@ -110,43 +122,60 @@ class Scheduler:
         if entering := next_in_range(state.pipeline, now):
             self._set_alarm(state, entering[1])
 
-    def _bid(self, world: World, state: PipelineState, now: float) -> None:
-        bids, priority = [], -state.pipeline.priority
-        run, recheck = next_run(world, state, now)
-        self._set_alarm(state, recheck)
-        if run:
-            bids.append(Bid((priority, run.rank, run.id, 0), run))
-        self._watching_upstream.discard(state.name)
-        if state.pending.keys and not pipeline_hold(state) and not max_runs_hold(state):
-            # Sensed keys become a run only when it can start, so that it takes all that are ready by then.
-            self._watching_upstream.add(state.name)
-            sensed = decide_sensor(world, state, now)
-            self._set_alarm(state, sensed.recheck)
-            if sensed.keys:
+    def _bid(self, world: World, owner: Owner, state: PipelineState, now: float) -> None:
+        pipeline, bids = state.pipeline, []
+        sensed = self._sense(world, state, now) if owner.role is Role.RUNTIME else EMPTY
+        if serves(owner, pipeline):
+            run, recheck = next_run(world, state, now)
+            self._set_alarm(state, recheck)
+            if run:
+                # A worker's pool is shared, so there any other run goes before any fill.
+                last = owner.role is Role.WORKER and run.rank == RANK[Trigger.FILL]
+                bids.append(Bid((last, -pipeline.priority, run.rank, run.id, 0), run))
+            if sensed:
                 oldest = next(iter(state.pending.since.values()))
-                bids.append(Bid((priority, RANK[Trigger.SENSOR], inf, oldest), None, sensed.keys))
+                bids.append(Bid((False, -pipeline.priority, RANK[Trigger.SENSOR], inf, oldest), None, sensed))
+        elif sensed and not any(
+            run.trigger is Trigger.SENSOR for run in takewhile(_is_urgent, state.runs.queued())
+        ):
+            self._queue_sensed(world, state, sensed, now)  # held for a worker, one at a time
         if bids:
             self._bids[state.name] = min(bids, key=lambda bid: bid.order)
         else:
             self._bids.pop(state.name, None)
 
+    def _sense(self, world: World, state: PipelineState, now: float) -> KeySet:
+        """Sensed keys become a run only when it can start, so that it takes all that are ready by then."""
+        self._watching_upstream.discard(state.name)
+        if not state.pending.keys or pipeline_hold(world, state) or max_runs_hold(state):
+            return EMPTY
+        self._watching_upstream.add(state.name)
+        decision = decide_sensor(world, state, now)
+        self._set_alarm(state, decision.recheck)
+        return decision.keys
+
     def _start(self, world: World, owner: Owner, weighed: set[str], now: float) -> list[Run]:
         started: list[Run] = []
-        room = host_room(world, owner) if self._bids else 0
-        while len(started) < room and self._bids:
-            name = min(self._bids, key=lambda name: self._bids[name].order)
+        while self._bids:
+            room, pipelines = Room(world, owner), world.project.pipelines
+            fitting = (name for name in self._bids if name not in pipelines or room.fits(pipelines[name]))
+            if (name := min(fitting, key=lambda name: self._bids[name].order, default=None)) is None:
+                break
             bid = self._bids.pop(name)
-            if name not in world.project.pipelines:
+            if name not in pipelines:
                 continue
             state = world.states[name]
             if name in weighed:  # a bid from an earlier tick is only a hint, and is made afresh
                 run = bid.run or self._queue_sensed(world, state, bid.sensed, now)
-                runs.start_attempt(world, run, owner.id, now)
+                if is_paid(state.pipeline):
+                    start_on_machine(world, run, now)
+                else:
+                    runs.start_attempt(world, run, owner.id, now)
                 started.append(run)
                 if state.pipeline.fills_all and not run.is_fill:
                     self._set_alarm(state, now)  # its fill may have been yielding to this run
             weighed.add(name)
-            self._bid(world, state, now)
+            self._bid(world, owner, state, now)
         return started
 
     def _queue_sensed(self, world: World, state: PipelineState, keys: KeySet, now: float) -> Run:

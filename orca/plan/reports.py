@@ -50,7 +50,7 @@ def fill_report(status: FillStatus) -> Report:
 def pipeline_report(world: World, name: str, now: float) -> Report:
     """Its size doesn't grow with the pipeline's partitions or runs."""
     state = world.state_of(name)
-    pipeline, runs, hold = state.pipeline, state.runs, pipeline_hold(state)
+    pipeline, runs, hold = state.pipeline, state.runs, pipeline_hold(world, state)
     overdue = state.next_fire is not None and state.next_fire <= now
     waits = [
         keys_report(world, pipeline.partitions, wait.keys) | {"waiting": wait.reason.text}
@@ -141,7 +141,7 @@ def pending_waits(world: World, state: PipelineState, now: float) -> Iterator[Wa
     left = state.pending.keys
     if not left:
         return
-    if hold := pipeline_hold(state):
+    if hold := pipeline_hold(world, state):
         yield Wait(left, hold)
         return
     ready, live = decide_sensor(world, state, now).keys, left & state.runs.live_keys

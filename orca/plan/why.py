@@ -119,7 +119,7 @@ def _notes(inquiry: Inquiry, at: Partition, chain: list[tuple[str, str, Link]]) 
     if at.key in state.runs.live_keys & (state.pending.keys | state.keys(Fact.REFIRE)):
         asker = "snapshot" if at.key in state.pending.keys else "fire"
         notes.append(f"A {asker} came meanwhile, so it runs once more afterwards.")
-    if (hold := pipeline_hold(state)) and hold.code != link.reason.code and link.state != "done":
+    if (hold := pipeline_hold(world, state)) and hold.code != link.reason.code and link.state != "done":
         notes.append(f"The pipeline is held: {hold.text}.")
     unasked = link.reason.code == "inputs" and link.run is None and at.key not in state.pending.keys
     if unasked and not (pipeline.fills_all or pipeline.sensor):

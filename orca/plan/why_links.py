@@ -78,7 +78,7 @@ class Inquiry:
 
     def _held(self, word: str, at: Partition, reason: Reason, lead: str = "") -> Link:
         command = f"orca unpause {at.state.name}" if reason.code == "paused" else None
-        unaided = reason.code not in ("paused", "unsupported")
+        unaided = reason.code not in ("paused", "not_set_up")
         return Link(word, replace(reason, text=lead + reason.text), command, unaided=unaided)
 
     def _in_run(self, at: Partition) -> Link | None:
@@ -145,9 +145,9 @@ class Inquiry:
                 first = Partition(state, live.first)
                 text = f"{lead}, which waits for the run that has {self.label(first)}"
                 return Link("waiting", Reason("rebuild", text), cause=first)
-            return self._held("waiting", at, pipeline_hold(state) or NEXT_TICK, f"{lead}; ")
+            return self._held("waiting", at, pipeline_hold(self.world, state) or NEXT_TICK, f"{lead}; ")
         if at.key in state.keys(Fact.REFIRE):
-            reason = pipeline_hold(state) or replace(NEXT_TICK, code="refire")
+            reason = pipeline_hold(self.world, state) or replace(NEXT_TICK, code="refire")
             return self._held("waiting", at, reason, "a fire found it taken, so it runs once more; ")
         return self._sensed(at) if at.key in state.pending.keys else None
 
@@ -253,7 +253,7 @@ class Inquiry:
         if not reasons:
             return None
         first = min(reasons, key=lambda reason: reason.until or 0)
-        return self._held("missing", at, pipeline_hold(state) or first)
+        return self._held("missing", at, pipeline_hold(self.world, state) or first)
 
     def _fire_for(self, at: Partition) -> int | None:
         state, pipeline = at.state, at.state.pipeline
@@ -280,7 +280,7 @@ class Inquiry:
 
     def _in_fill(self, at: Partition) -> Link:
         state, pipeline = at.state, at.state.pipeline
-        if hold := pipeline_hold(state):
+        if hold := pipeline_hold(self.world, state):
             return self._held("missing", at, hold)
         left = untaken(state, coverage_range(state, self.now))
         if not self._is_ready(at, left):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from orca import pricing
 from orca.policy.reason import Reason
 from orca.pricing import money
-from orca.project import Pipeline, Project
+from orca.project import PAID_PLACEMENTS, KubernetesSettings, Pipeline, Project
 from orca.state import Charge, PipelineState, Run, Status
 
 COST_MARGIN = 1.2  # for what list prices leave out: volumes, transfer and requests
@@ -31,10 +31,10 @@ class Costs:
 
 
 def is_paid(pipeline: Pipeline) -> bool:
-    return pipeline.placement in ("ec2", "kubernetes")
+    return pipeline.placement in PAID_PLACEMENTS
 
 
-def _machines(project: Project, pipeline: Pipeline) -> tuple[str, str, str, int]:
+def machine_types(project: Project, pipeline: Pipeline) -> tuple[str, str, str, int]:
     head = pipeline.head_type or project.ec2.default_head_type
     worker = pipeline.worker_type or project.ec2.default_worker_type
     return pipeline.placement, head, worker, pipeline.workers
@@ -43,16 +43,34 @@ def _machines(project: Project, pipeline: Pipeline) -> tuple[str, str, str, int]
 def hourly_price(project: Project, pipeline: Pipeline) -> float | None:
     if not is_paid(pipeline):
         return 0.0
+    if pipeline.placement == "kubernetes":
+        return _pod_price(project.kubernetes, pipeline)
     prices = pricing.instance_prices(project.ec2.region, project.prices)
-    return pricing.run_hourly(*_machines(project, pipeline), prices)
+    return pricing.run_hourly(*machine_types(project, pipeline), prices)
+
+
+def _pod_price(prices: KubernetesSettings, pipeline: Pipeline) -> float | None:
+    """By what it requests. One that requests nothing of a priced resource could use any amount of it."""
+    total = 0.0
+    for price, amount in (
+        (prices.usd_per_cpu_hour, pipeline.cpus),
+        (prices.usd_per_gb_hour, pipeline.memory_gb),
+    ):
+        if price is None or (price and amount is None):
+            return None
+        total += price * (amount or 0)
+    return total
 
 
 def _why_unpriced(project: Project, pipeline: Pipeline) -> str:
     prices = pricing.instance_prices(project.ec2.region, project.prices)
-    if unknown := pricing.unknown_type(*_machines(project, pipeline), prices):
+    if unknown := pricing.unknown_type(*machine_types(project, pipeline), prices):
         return f"no price is known for {unknown} in {project.ec2.region}: give one in [prices]"
-    if pipeline.placement == "kubernetes":
-        return "orca can't price a run on Kubernetes"
+    if pipeline.placement == "kubernetes" and hourly_price(project, pipeline) is None:
+        return (
+            "a run on Kubernetes has no price: set usd_per_cpu_hour and usd_per_gb_hour in [kubernetes], "
+            "and the pipeline's cpus and memory_gb"
+        )
     return "one of today's fill runs had no known price"
 
 
@@ -69,7 +87,7 @@ def expected_seconds(project: Project, state: PipelineState) -> int:
 def spent_today(charges: Iterable[Charge], now: float) -> float | None:
     midnight, total = now - now % DAY, 0.0
     for charge in charges:
-        ended = now if charge.ended is None else min(now, max(charge.ended, charge.started + MIN_SECONDS))
+        ended = now if charge.ended is None else min(now, charge.ended)
         if (seconds := ended - max(charge.started, midnight)) > 0:
             if charge.hourly is None:
                 return None
@@ -81,9 +99,12 @@ def costs(project: Project, state: PipelineState, going: Iterable[Run], now: flo
     hourly, expected = hourly_price(project, state.pipeline), expected_seconds(project, state)
     if hourly is None:
         return Costs(None, expected, None, None, None)
-    spent = spent_today((charge for charge in state.charges if charge.fill), now)
+    charges = [charge for charge in state.charges.values() if charge.fill]
+    spent = spent_today(charges, now)
     remaining = sum(max(expected - _run_so_far(run, now), 0) for run in going)
-    return Costs(hourly, expected, spent, dollars(hourly, remaining), dollars(hourly, expected))
+    # A machine costs after its run too: while it is kept warm, and to the end of its first minute.
+    after = sum(dollars(c.hourly or 0, max((c.ended or c.due or now) - now, 0)) for c in charges)
+    return Costs(hourly, expected, spent, dollars(hourly, remaining) + after, dollars(hourly, expected))
 
 
 def _run_so_far(run: Run, now: float) -> float:

@@ -8,22 +8,14 @@ from itertools import chain
 from orca.partitions import minute_text
 from orca.policy.budget import affordable
 from orca.policy.fills import pause_hold, slots_taken, window_hold
+from orca.policy.placement import not_set_up, room_hold, serves
 from orca.policy.readiness import first_ready_run, held_keys, readiness_hold
 from orca.policy.reason import Reason, count
 from orca.project import Pipeline
-from orca.state import Owner, PipelineState, Run, Status, World
+from orca.state import Owner, Phase, PipelineState, Run, Status, World
 
 MAX_RETRY_DELAY = 86400
 MAX_DEATHS = 5
-
-
-def unsupported(pipeline: Pipeline) -> Reason | None:
-    """What the pipeline asks for that this version accepts in orca.toml but can't run."""
-    if pipeline.is_local:
-        return None
-    return Reason(
-        "unsupported", f'this version of orca can\'t run a pipeline with placement = "{pipeline.placement}"'
-    )
 
 
 def retry_delay(pipeline: Pipeline, failures: int) -> int:
@@ -31,8 +23,8 @@ def retry_delay(pipeline: Pipeline, failures: int) -> int:
     return min(doubled, max(MAX_RETRY_DELAY, pipeline.retry_delay))
 
 
-def pipeline_hold(state: PipelineState) -> Reason | None:
-    return pause_hold(state) or unsupported(state.pipeline)
+def pipeline_hold(world: World, state: PipelineState) -> Reason | None:
+    return pause_hold(state) or not_set_up(world.project, state.pipeline)
 
 
 def max_runs_hold(state: PipelineState) -> Reason | None:
@@ -63,7 +55,7 @@ def delay_hold(run: Run, now: float) -> Reason | None:
 
 def hold(world: World, state: PipelineState, run: Run, now: float) -> Reason | None:
     """Why a queued or retrying run can't start, however much room its host has."""
-    if reason := pipeline_hold(state) or delay_hold(run, now):
+    if reason := pipeline_hold(world, state) or delay_hold(run, now):
         return reason
     if held := held_keys(world, state, run, now):
         return readiness_hold(world, state, held, now)
@@ -72,7 +64,7 @@ def hold(world: World, state: PipelineState, run: Run, now: float) -> Reason | N
 
 def next_run(world: World, state: PipelineState, now: float) -> tuple[Run | None, float | None]:
     """The run to start next, if any, and when the clock may free another."""
-    if pipeline_hold(state):
+    if pipeline_hold(world, state):
         return None, None
     due, later = state.runs.retries(now)
     # Limits treat alike all runs of one rank and class, so only the oldest of each needs asking.
@@ -91,31 +83,26 @@ def next_run(world: World, state: PipelineState, now: float) -> tuple[Run | None
     return None, min(times, default=None)
 
 
-def host_room(world: World, owner: Owner) -> int:
-    """How many more runs may start on the host of `owner`."""
-    neighbours = {other.id for other in world.owners.values() if other.host == owner.host}
-    return world.project.runtime.max_runs - sum(run.owner in neighbours for run in world.running.values())
-
-
 def waiting_reason(world: World, run: Run, alive: Sequence[Owner], now: float) -> Reason | None:
     """Why a run isn't running; None if it is, or has ended."""
     if run.status not in (Status.QUEUED, Status.RETRYING):
+        machine = world.machines.get(run.owner or "")
+        if machine and machine.phase is Phase.STARTING:
+            return Reason("machine", ": ".join(filter(None, ["its machine is starting", machine.trouble])))
         return None
-    if reason := hold(world, world.states[run.pipeline], run, now):
+    state = world.states[run.pipeline]
+    if reason := hold(world, state, run, now) or room_hold(world, state.pipeline, alive):
         return reason
-    if not alive:
-        return Reason("no_runtime", "no runtime is alive to take it: start `orca run`")
-    if all(host_room(world, owner) <= 0 for owner in alive):
-        return Reason("host", f"the host is full: [runtime] max_runs is {world.project.runtime.max_runs}")
-    if (first := next_run(world, world.states[run.pipeline], now)[0]) and first.id != run.id:
+    if (first := next_run(world, state, now)[0]) and first.id != run.id:
         return Reason("behind", f"run {first.id} goes first")
     return Reason("next_tick", "starts at the next tick")
 
 
-def awaits_retry(world: World, now: float) -> bool:
-    """Whether any run is held by nothing but its retry delay."""
+def awaits_retry(world: World, owner: Owner, now: float) -> bool:
+    """Whether any run that `owner` would start is held by nothing but its retry delay."""
     return any(
         not hold(world, state, run, max(now, run.retry_at or now))
         for state in world.states.values()
+        if state.runs.retrying and serves(owner, state.pipeline)
         for run in state.runs.retrying.values()
     )

@@ -152,7 +152,7 @@ class Executor:
         source = f"{' '.join([task.step.name, *([] if task.step.gathers else keys)])}, attempt {run.attempts}"
         try:
             launch = self._launcher.prepare(
-                world.project.root,
+                self._store.root_of(world),
                 attempt.pipeline,
                 task.step,
                 run_id=run.id,

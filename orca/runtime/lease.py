@@ -10,7 +10,7 @@ from typing import NamedTuple
 from orca.engine import runs
 from orca.errors import UsageError
 from orca.runtime.survivors import stop_survivors
-from orca.state import Owner, Run, World
+from orca.state import Owner, Phase, Run, World
 from orca.store import Store
 
 # An owner may be late only because the store was locked or away. So its lease must be seen expired
@@ -40,10 +40,10 @@ class _Doubt(NamedTuple):
 
 
 class Lease:
-    def __init__(self, store: Store, world: World, seconds: float) -> None:
+    def __init__(self, store: Store, world: World, owner: Owner, seconds: float) -> None:
         self._store, self._seconds = store, seconds
         self._presence = store.presence(world)
-        self.owner = Owner(os.urandom(8).hex(), os.uname().nodename, os.getpid(), 0)
+        self.owner = owner
         self.scratch = self._presence.scratch(self.owner.id)
         self.pause = min(_LONGEST_PAUSE, seconds / 8)  # also the longest wait before trying the store again
         try:
@@ -97,7 +97,9 @@ class Lease:
             self._renewing = _Moment(time.monotonic(), time.time())
             self.owner.expires = self._store.db.real_time() + self._seconds
             world.save_owner(self.owner)
-        orphans = [run for run in world.running.values() if run.owner not in world.owners]
+        starting = {machine.id for machine in world.machines.values() if machine.phase is Phase.STARTING}
+        unowned = (run for run in world.running.values() if run.owner not in world.owners)
+        orphans = [run for run in unowned if run.owner not in starting]
         for run in orphans:
             runs.lose_attempt(world, run, now)
         return orphans

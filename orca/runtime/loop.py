@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Literal, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
 
-from orca.engine.scheduler import Scheduler
 from orca.errors import StoreError
-from orca.operations.polling import release_held
-from orca.policy.starts import awaits_retry
+from orca.runtime.duty import Duty
 from orca.runtime.executor import Executor, Flight
-from orca.runtime.housekeeping import Housekeeping
 from orca.runtime.launch import Launcher
 from orca.runtime.lease import Lease, LeaseLostError
-from orca.runtime.poller import Poller, PollSettings
 from orca.runtime.processes import Processes
 from orca.runtime.survivors import OWNER_VARIABLE
 from orca.state import Run, Status, World
 from orca.store import Store
-
-Until = Literal["stopped", "idle", "ticked"]
 
 _POLL_SECONDS = 0.1  # how often a sleeping runtime asks whether the store changed
 _SHOW_SECONDS = 0.3  # how often the observer is called between ticks
@@ -41,37 +35,27 @@ class Observer(Protocol):
 
 
 class Runtime:
-    def __init__(
-        self,
-        store: Store,
-        clock: Callable[[], float],
-        observer: Observer,
-        lease_seconds: float,
-        polling: PollSettings | None = None,
-    ) -> None:
-        self._store, self._clock, self._observer = store, clock, observer
-        self._lease_seconds = lease_seconds
+    def __init__(self, store: Store, duty: Duty, observer: Observer, lease_seconds: float) -> None:
+        self._store, self._duty, self._observer = store, duty, observer
+        self._clock, self._lease_seconds = duty.clock, lease_seconds
         self._signals = self._signals_heeded = 0
-        self._housekeeping = Housekeeping(store)
-        self._poller = Poller(store, polling or PollSettings())
-        self._decided = False
         self._trouble = ""
         self.failed = 0  # runs that ended failed
 
-    def run(self, until: Until) -> None:
+    def run(self) -> None:
         """Call this on the main thread: it handles SIGINT, SIGTERM and SIGCHLD."""
         with self._store.read() as world:
             pass
         patience, self._store.db.patience = self._store.db.patience, _LOCK_PATIENCE
-        self._poller.repeats = until == "stopped"
         try:
-            with self._counting_signals(), closing(self._poller):
-                while not self._serve(world, until):
+            with self._counting_signals():
+                while not self._serve(world) and self._duty.rejoins:
                     self._observer.notice(
-                        "this runtime was silent for longer than its lease, and another took over its runs; "
+                        "this process was silent for longer than its lease, and its runs were taken over; "
                         "it has stopped their steps and goes on afresh"
                     )
         finally:
+            self._duty.drain()
             self._store.db.patience = patience
 
     @contextmanager
@@ -86,9 +70,9 @@ class Runtime:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def _serve(self, world: World, until: Until) -> bool:
+    def _serve(self, world: World) -> bool:
         """Works under one lease. Returns False if it was lost."""
-        lease, released = Lease(self._store, world, self._lease_seconds), False
+        lease, released = Lease(self._store, world, self._duty.owner(), self._lease_seconds), False
         try:
             with Processes[Flight](inherit=(lease.steps_fd,)) as processes:
                 launcher = Launcher(
@@ -98,7 +82,7 @@ class Runtime:
                     lease, processes, Executor(self._store, lease.owner.id, processes, launcher, self._clock)
                 )
                 try:
-                    while not self._round(shift, until):
+                    while not self._round(shift):
                         pass
                 except LeaseLostError:
                     shift.executor.stop_all()
@@ -113,24 +97,20 @@ class Runtime:
         finally:
             lease.close(released)
 
-    def _round(self, shift: _Shift, until: Until) -> bool:
+    def _round(self, shift: _Shift) -> bool:
         """A tick and the wait after it. Returns whether the runtime is finished."""
         self._heed_signals(shift)
         try:
-            world = self._tick(shift, until)
-            self._poller.start_due(world, self._clock())
+            world = self._tick(shift)
             if self._trouble:
                 self._trouble = ""
                 self._observer.notice("the store is back")
-            if not self._signals and self._housekeeping.advance(world, self._clock()):
-                self._collect(shift, 0)
-                return False
-            if self._is_finished(shift, world, until):
+            if not len(shift.processes) and not shift.executor.mine(world) and self._duty.is_finished(world):
                 with self._store.write() as world:
                     shift.lease.release(world)
                 return True
             if not shift.executor.has_ended_attempts(world):
-                self._sleep(shift, world, until)
+                self._sleep(shift, world)
         except StoreError as error:
             # It takes a second signal to give up results that aren't recorded.
             gives_up = self._signals > 1 if shift.executor.has_results else self._signals > 0
@@ -145,7 +125,7 @@ class Runtime:
     def _heed_signals(self, shift: _Shift) -> None:
         signals = self._signals
         if signals:
-            self._poller.close()
+            self._duty.drain()
         if signals > 1:
             shift.executor.stop_all()
         if signals != self._signals_heeded and len(shift.processes):
@@ -156,60 +136,35 @@ class Runtime:
             )
         self._signals_heeded = signals
 
-    def _is_deciding(self, shift: _Shift, world: World, until: Until) -> bool:
-        # A lone decision waits for the polls, and to learn whether a silent owner's runs are free to take.
-        held = until == "ticked" and (
-            self._decided or shift.lease.has_doubts or self._poller.awaits_first(world)
-        )
-        return not self._signals_heeded and not held
-
-    def _tick(self, shift: _Shift, until: Until) -> World:
-        draining = self._signals_heeded > 0
+    def _tick(self, shift: _Shift) -> World:
+        draining = self._duty.draining
         with self._store.write() as world:
             now = self._clock()
+            if not self._duty.admit(world, shift.lease.owner):
+                raise LeaseLostError
             ended = shift.lease.renew(world, now)
             ended += shift.executor.settle(world, now, draining)
-            failed = sum(run.status is Status.FAILED for run in ended)
-            news = self._poller.record(world, now)
-            news += release_held(self._store.db, world, now)
-            if deciding := self._is_deciding(shift, world, until):
-                shift.scheduler.tick(world, shift.lease.owner, now)
+            ended += self._duty.decide(world, shift.lease, now)
             chosen = [] if draining else shift.executor.choose(world)
-        self._decided |= deciding
-        self.failed += failed
-        self._poller.committed()
-        for text in news:
-            self._observer.notice(text)
+        ended = list({run.id: run for run in ended}.values())
+        self.failed += sum(run.status is Status.FAILED for run in ended)
         shift.lease.committed(world)
         shift.executor.committed(world)
         for run, task in chosen:
             if shift.lease.is_safe:
                 shift.executor.start(world, run, task)
         self._observer.ticked(world, now, ended)
+        for text in self._duty.committed(world):
+            self._observer.notice(text)
         return world
 
-    def _is_finished(self, shift: _Shift, world: World, until: Until) -> bool:
-        if len(shift.processes) or shift.executor.mine(world):
-            return False
-        if self._signals_heeded or (until == "ticked" and self._decided):
-            return True
-        now = self._clock()
-        return until == "idle" and not (
-            world.running
-            or shift.scheduler.next_alarm <= now
-            or awaits_retry(world, now)
-            or self._poller.awaits_first(world)
-        )
-
-    def _sleep(self, shift: _Shift, world: World, until: Until) -> None:
+    def _sleep(self, shift: _Shift, world: World) -> None:
         show_at = time.monotonic() + _SHOW_SECONDS
         while not shift.executor.has_results and self._signals == self._signals_heeded:
             if world.running and time.monotonic() >= show_at:
                 self._observer.ticked(world, self._clock(), ())
                 show_at = time.monotonic() + _SHOW_SECONDS
-            due_in = 0 if self._poller.has_answers else min(shift.lease.due_in, self._poller.due_in(world))
-            if self._is_deciding(shift, world, until):
-                due_in = min(due_in, shift.scheduler.next_alarm - self._clock())
+            due_in = min(shift.lease.due_in, self._duty.due_in(world))
             # Asked before the wait: news that came during the tick has already been read off the socket.
             if self._store.db.changed():
                 due_in = 0
@@ -243,4 +198,3 @@ class _Shift:
 
     def __init__(self, lease: Lease, processes: Processes[Flight], executor: Executor) -> None:
         self.lease, self.processes, self.executor = lease, processes, executor
-        self.scheduler = Scheduler()

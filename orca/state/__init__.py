@@ -1,14 +1,15 @@
 """The facts that decisions are made from, in memory. `orca.store` loads and saves them."""
 
 from orca.state.ledger import Fact
+from orca.state.machines import Charge, Machine, Phase
 from orca.state.pipeline import PipelineState
 from orca.state.records import (
-    Charge,
     Commit,
     Lap,
     Owner,
     Rebuild,
     RebuildEntry,
+    Role,
     Run,
     Status,
     StepRecord,
@@ -21,10 +22,13 @@ __all__ = [
     "Commit",
     "Fact",
     "Lap",
+    "Machine",
     "Owner",
+    "Phase",
     "PipelineState",
     "Rebuild",
     "RebuildEntry",
+    "Role",
     "Run",
     "Status",
     "StepRecord",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from orca.partitions import KeySet
+from orca.state.machines import Charge, Machine
 from orca.state.records import Commit, Owner, Rebuild, Run, Sensing, StepRecord
 from orca.state.sources import SourceState
 
@@ -27,6 +28,8 @@ class Journal:
     names: list[tuple[int, str]] = field(default_factory=list)
     sources: dict[str, SourceState] = field(default_factory=dict)
     adopted: list[tuple[str, str, str]] = field(default_factory=list)  # dataset, snapshot ID and keys
+    machines: dict[str, Machine] = field(default_factory=dict)
+    charges: dict[int, Charge] = field(default_factory=dict)
     owners: dict[str, Owner | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:

@@ -10,8 +10,9 @@ from math import inf
 from orca.partitions import EMPTY, KeySet
 from orca.project import Pipeline
 from orca.state.ledger import Fact, Ledger
+from orca.state.machines import Charge
 from orca.state.open_runs import OpenRuns
-from orca.state.records import Charge, Lap
+from orca.state.records import Lap
 
 
 class Pending:
@@ -58,7 +59,7 @@ class PipelineState:
     next_fire: int | None = None
     fill_laps: list[Lap] = field(default_factory=list)
     other_laps: list[Lap] = field(default_factory=list)
-    charges: list[Charge] = field(default_factory=list)
+    charges: dict[int, Charge] = field(default_factory=dict)  # those open, or ended in the last two days
     runs: OpenRuns = field(default_factory=OpenRuns)
     pending: Pending = field(default_factory=Pending)
 

@@ -182,6 +182,12 @@ class Rebuild:
         return self.status in (Status.RUNNING, Status.FAILED)
 
 
+class Role(StrEnum):
+    RUNTIME = "runtime"  # `orca run`: it decides, and runs local steps
+    WORKER = "worker"  # it claims its pool's runs
+    MACHINE = "machine"  # it runs what a runtime hands to it
+
+
 @dataclass(slots=True)
 class Owner:
     """A process that runs steps. It keeps its runs until `expires`, which is on the real clock."""
@@ -190,14 +196,8 @@ class Owner:
     host: str
     pid: int
     expires: float
-
-
-@dataclass(slots=True)
-class Charge:
-    """Time on a paid machine."""
-
-    run: int
-    fill: bool
-    hourly: float | None
-    started: float
-    ended: float | None = None
+    role: Role = Role.RUNTIME
+    pool: str | None = None  # these four are a worker's; a grant of None is no limit
+    max_runs: int | None = None
+    cpus: float | None = None
+    memory_gb: float | None = None

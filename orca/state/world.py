@@ -17,6 +17,7 @@ from orca.project import Project
 from orca.state.journal import Journal
 from orca.state.key_names import KeyNames
 from orca.state.ledger import Fact, Ledger
+from orca.state.machines import Charge, Machine, Phase
 from orca.state.pipeline import PipelineState
 from orca.state.records import Commit, Owner, Rebuild, Run, Status
 from orca.state.sources import SourceState
@@ -24,10 +25,13 @@ from orca.state.sources import SourceState
 if TYPE_CHECKING:
     from orca.graph import Graph
 
+K = TypeVar("K")
 T = TypeVar("T")
 
+CHARGE_SECONDS = 2 * 86400  # how long an ended charge is held: a budget needs only today's
 
-def _keep_if(wanted: bool, index: dict[int, T], key: int, value: T) -> None:
+
+def _keep_if(wanted: bool, index: dict[K, T], key: K, value: T) -> None:
     if wanted:
         index[key] = value
     else:
@@ -39,10 +43,12 @@ class LastIds:
     run: int = 0
     commit: int = 0
     rebuild: int = 0
+    charge: int = 0
 
 
 class World:
-    def __init__(self) -> None:
+    def __init__(self, store_id: str = "") -> None:
+        self.id = store_id
         self.journal = Journal()
         self.ledger = Ledger(self.journal)
         self.names = KeyNames(self.journal)
@@ -54,6 +60,7 @@ class World:
         self.unseen: dict[int, dict[int, Commit]] = {}  # by run, commits not yet shown to sensors
         self.rebuilds: dict[int, Rebuild] = {}  # the open ones
         self.sources: dict[str, SourceState] = {}  # by dataset
+        self.machines: dict[str, Machine] = {}  # those not yet gone
         self.owners: dict[str, Owner] = {}
         self.touched: set[str] = set()  # pipelines whose facts changed since they were last weighed
         self._graph: Graph | None = None
@@ -135,8 +142,14 @@ class World:
         state = self.states[new] = self.states.pop(old)
         state.pipeline = replace(state.pipeline, name=new)
         self.ledger.rename(old, new)
-        for run in state.runs.by_id.values():
-            run.pipeline = new
+        machines = (machine for machine in self.machines.values() if machine.pipeline == old)
+        records: list[Run | Charge | Machine] = [
+            *state.runs.by_id.values(),
+            *state.charges.values(),
+            *machines,
+        ]
+        for record in records:
+            record.pipeline = new
         for commit in (commit for commits in self.unseen.values() for commit in commits.values()):
             if commit.pipeline == old:
                 commit.pipeline = new
@@ -160,6 +173,24 @@ class World:
 
     def save_source(self, source: SourceState) -> None:
         self.sources[source.dataset] = self.journal.sources[source.dataset] = source
+
+    def file_machine(self, machine: Machine) -> None:
+        _keep_if(machine.phase is not Phase.GONE, self.machines, machine.id, machine)
+
+    def save_machine(self, machine: Machine) -> None:
+        self.journal.machines[machine.id] = machine
+        self.file_machine(machine)
+
+    def file_charge(self, charge: Charge) -> None:
+        charges = self.states[charge.pipeline].charges
+        charges[charge.id] = charge
+        while (ended := next(iter(charges.values())).ended) and ended < charge.started - CHARGE_SECONDS:
+            del charges[next(iter(charges))]
+        self.touched.add(charge.pipeline)
+
+    def save_charge(self, charge: Charge) -> None:
+        self.journal.charges[charge.id] = charge
+        self.file_charge(charge)
 
     def save_owner(self, owner: Owner) -> None:
         self.owners[owner.id] = self.journal.owners[owner.id] = owner

@@ -28,11 +28,13 @@ def runs(db: Database, pipeline: str | None = None, status: str | None = None, l
     return [rows.run_from(row) for row in _newest(db, rows.RUNS, limit, pipeline=pipeline, status=status)]
 
 
+def find_run(db: Database, world: World, run_id: int) -> Run | None:
+    return world.runs.get(run_id) or next(map(rows.run_from, _newest(db, rows.RUNS, 1, id=run_id)), None)
+
+
 def run(db: Database, world: World, run_id: int) -> Run:
-    if run_id in world.runs:
-        return world.runs[run_id]
-    if found := _newest(db, rows.RUNS, 1, id=run_id):
-        return rows.run_from(found[0])
+    if found := find_run(db, world, run_id):
+        return found
     if 0 < run_id <= world.last_ids.run:
         raise UsageError(f"run {run_id} has been pruned: `orca runs` lists those that are kept")
     raise UsageError(f"there is no run {run_id}: `orca runs` lists them")

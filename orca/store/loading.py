@@ -6,13 +6,14 @@ import json
 
 from orca.partitions import KeySet
 from orca.project import pipeline_from_plain, project_from_plain
-from orca.state import Lap, Owner, PipelineState, World
+from orca.state import Lap, PipelineState, World
+from orca.state.world import CHARGE_SECONDS
 from orca.store import rows
 from orca.store.database import Database, Row
 
 
-def load(db: Database) -> World:
-    world = World()
+def load(db: Database, store_id: str) -> World:
+    world = World(store_id)
     definitions = {name: json.loads(text) for name, text in db.query(rows.DEFINITIONS.select)}
     settings = definitions.pop("", {})
     pipelines = {name: pipeline_from_plain(plain) for name, plain in definitions.items()}
@@ -69,4 +70,10 @@ def _read(db: Database, world: World, since: int | None) -> None:
         f"{rows.KEY_NAMES.select} WHERE key >= ? ORDER BY key", (len(world.names.names),)
     ):
         world.names.load(name)
-    world.owners = {row[0]: Owner(*row) for row in db.query(rows.OWNERS.select)}
+    if world.last_ids.charge or since is None:  # most projects never have a machine
+        for row in select(rows.MACHINES, "ended IS NULL"):
+            world.file_machine(rows.machine_from(row))
+        recent = f"ended IS NULL OR ended >= (SELECT max(ended) FROM charges) - {CHARGE_SECONDS}"
+        for row in sorted(select(rows.CHARGES, recent)):
+            world.file_charge(rows.charge_from(row))
+    world.owners = {row[0]: rows.owner_from(row) for row in db.query(rows.OWNERS.select)}

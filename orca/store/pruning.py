@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from orca.state.world import CHARGE_SECONDS
 from orca.store.database import Row
 from orca.store.store import Store
 
@@ -28,6 +29,7 @@ _HISTORY = (
     _Kind("runs", _OLD_RUN, (("steps", "run"),)),
     _Kind("commits", "created < ? AND seen = 1", (("sensed", "commit_id"),)),
     _Kind("rebuilds", f"ended < ? AND {_ENDED_REBUILD}"),
+    _Kind("charges", f"ended < ? - {CHARGE_SECONDS}"),  # however short `keep` is, a budget needs today's
 )
 
 
@@ -42,6 +44,11 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
         with store.write():
             store.db.each("DELETE FROM fires WHERE pipeline = ? AND at = ?", fires)
         yield "fires", len(fires)
+    while machines := _find(store, "SELECT id, revision FROM machines WHERE ended < ?", cutoff):
+        with store.write() as world:
+            store.db.each("DELETE FROM machines WHERE id = ? AND revision = ?", machines)
+            world.journal.deleted_through = max(revision for _, revision in machines)
+        yield "machines", len(machines)
     while spent := _find(store, "SELECT pipeline, key, revision FROM pending WHERE since IS NULL"):
         with store.write() as world:
             store.db.each("DELETE FROM pending WHERE pipeline = ? AND key = ? AND revision = ?", spent)

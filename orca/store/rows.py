@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import json
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 
 from orca.partitions import KeySet, Kind
-from orca.state import Commit, Rebuild, RebuildEntry, Run, Status, Trigger
+from orca.state import (
+    Charge,
+    Commit,
+    Machine,
+    Owner,
+    Phase,
+    Rebuild,
+    RebuildEntry,
+    Role,
+    Run,
+    Status,
+    Trigger,
+)
 from orca.state.sources import Found, Held, Notice, SourceState
 from orca.store.database import Row
 
@@ -66,7 +78,14 @@ PENDING = Table("pending", "pipeline key", "", "since revision")
 REBUILDS = Table("rebuilds", "id", "dataset partitions created", "plan status ended revision")
 KEY_NAMES = Table("key_names", "key", "name", "")
 SOURCES = Table("sources", "dataset", "", "cursor error error_since notices held revision")
-OWNERS = Table("owners", "id", "host pid", "expires")
+OWNERS = Table("owners", "id", "host pid", "expires role pool max_runs cpus memory_gb")
+MACHINES = Table(
+    "machines",
+    "id",
+    "pipeline placement shape created",
+    "run phase launcher clock_offset handles idle_since released ended trouble revision",
+)
+CHARGES = Table("charges", "id", "machine pipeline run fill hourly started", "ended due revision")
 
 
 def run_row(run: Run, revision: int) -> Row:
@@ -166,3 +185,38 @@ def source_from(row: Row) -> SourceState:
         [Notice(*notice) for notice in json.loads(notices)],
         [Held(Found(*found), tuple(runs)) for found, runs in json.loads(held)],
     )
+
+
+def _row(record: Owner | Machine | Charge, **stored: object) -> Row:
+    """For a record whose fields are its table's columns, in order. `stored` replaces or adds some."""
+    return tuple((asdict(record) | stored).values())
+
+
+def owner_row(owner: Owner) -> Row:
+    return _row(owner, role=owner.role.value)
+
+
+def owner_from(row: Row) -> Owner:
+    owner = Owner(*row)
+    owner.role = Role(owner.role)
+    return owner
+
+
+def machine_row(machine: Machine, revision: int) -> Row:
+    return _row(machine, phase=machine.phase.value, handles=" ".join(machine.handles), revision=revision)
+
+
+def machine_from(row: Row) -> Machine:
+    values = dict(zip(MACHINES.columns[:-1], row, strict=False))
+    values.update(phase=Phase(values["phase"]), handles=values["handles"].split())
+    return Machine(**values)
+
+
+def charge_row(charge: Charge, revision: int) -> Row:
+    return _row(charge, fill=int(charge.fill), revision=revision)
+
+
+def charge_from(row: Row) -> Charge:
+    charge = Charge(*row[:-1])
+    charge.fill = bool(charge.fill)
+    return charge

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from orca.project import to_plain
 from orca.state import World
@@ -15,7 +15,10 @@ _NAMING_PIPELINES = (
     ("definitions", "name"),
     ("pipelines", "name"),
     ("ledger", "subject"),
-    *((table, "pipeline") for table in ("runs", "claims", "fires", "commits", "sensed", "pending")),
+    *(
+        (table, "pipeline")
+        for table in ("runs", "claims", "fires", "commits", "sensed", "pending", "machines", "charges")
+    ),
 )
 
 
@@ -57,7 +60,9 @@ def _statements(world: World, revision: int) -> Iterator[tuple[str, Sequence[Row
     yield rows.PENDING.upsert, [(*key, since, revision) for key, since in journal.pending.items()]
     yield rows.REBUILDS.upsert, [rows.rebuild_row(rebuild, revision) for rebuild in journal.rebuilds.values()]
 
-    yield rows.OWNERS.upsert, [astuple(owner) for owner in journal.owners.values() if owner]
+    yield rows.MACHINES.upsert, [rows.machine_row(machine, revision) for machine in journal.machines.values()]
+    yield rows.CHARGES.upsert, [rows.charge_row(charge, revision) for charge in journal.charges.values()]
+    yield rows.OWNERS.upsert, [rows.owner_row(owner) for owner in journal.owners.values() if owner]
     yield "DELETE FROM owners WHERE id = ?", [(name,) for name, owner in journal.owners.items() if not owner]
 
 

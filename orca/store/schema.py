@@ -34,7 +34,7 @@ def migrate(db: Database) -> bool:
             db.script(path.read_text(encoding="utf-8"))
             db.query("INSERT INTO orca_migrations VALUES (?, ?)", (number, path.stem))
             if number == 1:
-                db.query("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0)", (os.urandom(4).hex(),))
+                db.query("INSERT INTO head VALUES (?, 0, 0, 0, 0, 0, 0)", (os.urandom(4).hex(),))
         if 0 < found < len(MIGRATIONS):
             # Every process that has the store open now reloads, and so checks the format.
             db.query("UPDATE head SET revision = revision + 1, horizon = revision + 1")

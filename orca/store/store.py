@@ -17,7 +17,7 @@ from orca.store.logs import Logs
 from orca.store.presence import Presence
 from orca.store.sqlite import Sqlite
 
-_HEAD = "revision, horizon, last_run, last_commit, last_rebuild"
+_HEAD = "revision, horizon, last_run, last_commit, last_rebuild, last_charge"
 
 
 class NoStoreError(UsageError):
@@ -31,6 +31,7 @@ class Store:
         self.db = db
         self.created = created
         self.id: str = db.query("SELECT id FROM head")[0][0]
+        self.root: str | None = None  # this host's copy of the project, if it isn't the registered one
         self._world: World | None = None
         self._revision = self._horizon = -1
 
@@ -63,8 +64,8 @@ class Store:
                 saving.save(self.db, world, self._revision)
                 ids = world.last_ids
                 self.db.query(
-                    f"UPDATE head SET ({_HEAD}) = (?, ?, ?, ?, ?)",
-                    (self._revision, self._horizon, ids.run, ids.commit, ids.rebuild),
+                    f"UPDATE head SET ({_HEAD}) = (?, ?, ?, ?, ?, ?)",
+                    (self._revision, self._horizon, ids.run, ids.commit, ids.rebuild, ids.charge),
                 )
                 world.journal.clear()
         self._world = world
@@ -81,16 +82,20 @@ class Store:
         if world is None or not horizon <= self._revision <= revision:
             if schema.stored_format(self.db) != len(schema.MIGRATIONS):
                 raise StoreError(f"the store {self.db.name} changed format while it was open: restart orca")
-            world = loading.load(self.db)
+            world = loading.load(self.db, self.id)
         elif revision != self._revision:
+            world.last_ids = LastIds(*ids)
             loading.catch_up(self.db, world, self._revision)
         world.last_ids = LastIds(*ids)
         self._world, self._revision, self._horizon = world, revision, horizon
         return world
 
+    def root_of(self, world: World) -> str:
+        return self.root or world.project.root
+
     def home(self, world: World) -> Path:
         """The folder for this store's files on this host."""
-        return Path(os.environ.get("ORCA_HOME") or Path(world.project.root, ".orca"), self.id)
+        return Path(os.environ.get("ORCA_HOME") or Path(self.root_of(world), ".orca"), self.id)
 
     def logs(self, world: World) -> Logs:
         return Logs(self.home(world) / "logs")
@@ -99,7 +104,7 @@ class Store:
         return Presence(self.home(world) / "owners")
 
     def alive(self, world: World) -> list[Owner]:
-        """The runtimes that hold a lease and aren't known to have died."""
+        """The owners that hold a lease and aren't known to have died."""
         if not world.owners:
             return []
         now, presence = self.db.real_time(), self.presence(world)

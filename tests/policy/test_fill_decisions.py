@@ -18,9 +18,9 @@ def filling(store, **keys):
 
 def spend(sim, *charges):
     """Charges as hours before now."""
-    for began, ended in charges:
+    for number, (began, ended) in enumerate(charges):
         until = None if ended is None else sim.now - ended * 3600
-        sim.world.states["a"].charges.append(Charge(1, True, 1.0, sim.now - began * 3600, until))
+        sim.world.file_charge(Charge(number, "machine", "a", 1, True, 1.0, sim.now - began * 3600, until))
 
 
 SCENES = {

@@ -13,6 +13,8 @@ import pytest
 
 from orca import open_store
 from orca.engine import runs
+from orca.runtime.control import Control
+from orca.runtime.duty import new_owner
 from orca.runtime.lease import Lease
 from orca.runtime.loop import Runtime
 from orca.state import Owner
@@ -237,7 +239,7 @@ def test_a_runtime_with_another_home_waits_out_the_lease_and_then_stops_the_step
 def test_the_files_of_a_runtime_that_died_before_it_had_a_lease_are_removed(project, store):
     queue_job(project, "true")
     with store.read() as world:
-        Lease(store, world, 30).close(released=False)
+        Lease(store, world, new_owner(), 30).close(released=False)
     assert owner_files(project)
     project.orca("tick")
     assert owner_files(project) == []
@@ -363,7 +365,7 @@ def test_a_lock_held_for_longer_than_the_lease_costs_nobody_their_runs(project, 
     second = project.spawn("run", env={"ORCA_LEASE_SECONDS": "4"})
     wait_for(lambda: second.pid in owners(store))
     with store.write() as world:
-        newcomer = Lease(store, world, 30)
+        newcomer = Lease(store, world, new_owner(), 30)
         wait_for(lambda: all(owner.expires < store.db.real_time() for owner in world.owners.values()))
         assert newcomer.renew(world, 0) == []  # the first to get the lock, and it saw nothing of the wait
         newcomer.release(world)
@@ -388,7 +390,7 @@ def test_stopping_the_steps_of_many_dead_owners_does_not_cost_the_lease(project,
     for runtime in dead:
         crash(runtime)
     with store.read() as world:
-        lease = Lease(store, world, 4)
+        lease = Lease(store, world, new_owner(), 4)
     with store.write() as world:
         assert len(lease.renew(world, 0)) == 6
     lease.committed(world)
@@ -401,7 +403,7 @@ def test_stopping_the_steps_of_many_dead_owners_does_not_cost_the_lease(project,
 def test_a_lease_is_renewed_at_once_when_the_machine_wakes_from_sleep(project, store):
     queue_job(project, "true")
     with store.write() as world:
-        lease = Lease(store, world, 3600)
+        lease = Lease(store, world, new_owner(), 3600)
         lease.renew(world, 0)
     lease.committed(world)
     assert (lease.is_safe, lease.renew_in > 0) == (True, True)
@@ -431,5 +433,5 @@ def test_the_observer_is_called_between_ticks_while_a_step_goes_on(project, stor
 
     queue_job(project, WAITS, "timeout = '30s'")
     with open_store(store_url) as store:
-        Runtime(store, time.time, EndsTheStep(), 3600).run("idle")
+        Runtime(store, Control(store, time.time, "idle"), EndsTheStep(), 3600).run()
     assert outcomes(project) == [("succeeded", 1)]

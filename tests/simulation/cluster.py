@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from orca import open_store
 from orca.errors import StoreError
+from orca.runtime.control import Control
 from orca.runtime.executor import Executor
 from orca.runtime.lease import Lease, LeaseLostError
 from orca.runtime.loop import Runtime, _Shift
@@ -88,10 +89,10 @@ class Node:
         cluster.host = self.host
         self.store = self.store or cluster.connect()
         self.shift = self.shift or self._take_lease()
-        runtime = Runtime(self.store, cluster.clock, self, LEASE_SECONDS)
+        runtime = Runtime(self.store, self.duty, self, LEASE_SECONDS)
         try:
             with cluster.watching(self.store, self.owner.id, before_commit, after_commit):
-                runtime._tick(self.shift, "stopped")
+                runtime._tick(self.shift)
         except InjectedError:
             return False
         except LeaseLostError:
@@ -102,8 +103,9 @@ class Node:
         return True
 
     def _take_lease(self):
+        self.duty = Control(self.store, self.cluster.clock, "stopped")
         with self.store.read() as world:
-            lease = Lease(self.store, world, LEASE_SECONDS)
+            lease = Lease(self.store, world, self.duty.owner(), LEASE_SECONDS)
         return _Shift(lease, self, Executor(self.store, lease.owner.id, self, self, self.cluster.clock))
 
     def _end_shift(self, released):
@@ -134,6 +136,7 @@ class Cluster:
         for target, stand_in in {
             "os.uname": lambda: os.uname_result((system, self.host, release, version, machine)),
             "orca.runtime.lease.time": SimpleNamespace(monotonic=self.real_clock, time=self.real_clock),
+            "orca.runtime.housekeeping.Housekeeping.advance": lambda *_: False,  # pruning is a move
             "orca.runtime.lease.stop_survivors": lambda owners, grace: self.kill_steps(owners),
         }.items():
             self._exit.enter_context(patch(target, stand_in))

@@ -100,7 +100,7 @@ class Simulation(RuleBasedStateMachine):
 
     def tick_until_asleep(self, runtime):
         ticks = count()
-        while not runtime.tick() or runtime.shift.scheduler.next_alarm <= self.now:
+        while not runtime.tick() or runtime.duty.scheduler.next_alarm <= self.now:
             assert next(ticks) < EMPTY_ROUNDS, "livelock: a runtime never sleeps"
 
     @precondition(lambda self: self.cluster.processes)

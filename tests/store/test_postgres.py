@@ -13,6 +13,7 @@ from orca.engine.snapshots import commit_outside
 from orca.errors import StoreError, UsageError
 from orca.operations import datasets, pipelines, runs
 from orca.runtime import loop
+from orca.runtime.control import Control
 from orca.store import open_store
 from orca.store.store import NoStoreError
 from tests.postgres_server import PASSWORD, free_port
@@ -224,7 +225,7 @@ def test_a_commit_wakes_a_sleeping_runtime_that_never_polls(store, store_url, mo
     monkeypatch.setattr(loop, "_POLL_SECONDS", 3600)
     monkeypatch.setattr(loop.Processes, "wait", wait)
     with pytest.raises(Woken):
-        loop.Runtime(store, lambda: sim.now, Observer(), 86400).run("stopped")
+        loop.Runtime(store, Control(store, lambda: sim.now, "stopped"), Observer(), 86400).run()
     pauser.join()
 
 

@@ -7,9 +7,10 @@ CREATE TABLE head (
     horizon BIGINT NOT NULL, -- a process at an earlier revision can't catch up, and reads everything
     last_run BIGINT NOT NULL,
     last_commit BIGINT NOT NULL,
-    last_rebuild BIGINT NOT NULL
+    last_rebuild BIGINT NOT NULL,
+    last_charge BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('aeba6ce3', 27, 2, 9, 7, 1);
+INSERT INTO head VALUES ('34ea359b', 27, 2, 9, 7, 1, 0);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
@@ -217,5 +218,43 @@ CREATE TABLE owners (
     id TEXT PRIMARY KEY,
     host TEXT NOT NULL,
     pid BIGINT NOT NULL,
-    expires DOUBLE PRECISION NOT NULL
+    expires DOUBLE PRECISION NOT NULL,
+    role TEXT NOT NULL,
+    pool TEXT,
+    max_runs BIGINT,
+    cpus DOUBLE PRECISION,
+    memory_gb DOUBLE PRECISION
 );
+CREATE TABLE machines (
+    id TEXT PRIMARY KEY,
+    pipeline TEXT NOT NULL,
+    placement TEXT NOT NULL,
+    shape TEXT NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    run BIGINT NOT NULL,
+    phase TEXT NOT NULL,
+    launcher TEXT,
+    clock_offset DOUBLE PRECISION NOT NULL,
+    handles TEXT NOT NULL,
+    idle_since DOUBLE PRECISION,
+    released DOUBLE PRECISION,
+    ended DOUBLE PRECISION,
+    trouble TEXT NOT NULL,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX machines_by_revision ON machines (revision);
+CREATE INDEX machines_open ON machines (id) WHERE ended IS NULL;
+CREATE TABLE charges (
+    id BIGINT PRIMARY KEY,
+    machine TEXT NOT NULL,
+    pipeline TEXT NOT NULL,
+    run BIGINT NOT NULL,
+    fill SMALLINT NOT NULL,
+    hourly DOUBLE PRECISION,
+    started DOUBLE PRECISION NOT NULL,
+    ended DOUBLE PRECISION,
+    due DOUBLE PRECISION,
+    revision BIGINT NOT NULL
+);
+CREATE INDEX charges_by_revision ON charges (revision);
+CREATE INDEX charges_by_end ON charges (ended);

@@ -1,0 +1,92 @@
+"""Who may start a pipeline's runs, and whether they have room."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from orca.policy.budget import is_paid, machine_types
+from orca.policy.reason import Reason, count
+from orca.project import Pipeline, Project, to_plain
+from orca.state import Machine, Owner, Phase, Role, World
+
+
+def serves(owner: Owner, pipeline: Pipeline) -> bool:
+    """A worker starts its pool's runs. A runtime starts all others, on its host or on a machine."""
+    return owner.pool == pipeline.pool if owner.role is not Role.MACHINE else False
+
+
+def not_set_up(project: Project, pipeline: Pipeline) -> Reason | None:
+    """What orca.toml must still say before a run can start. A plan needs none of it."""
+    if pipeline.placement == "ec2" and project.ec2.ami is None:
+        return Reason("not_set_up", "runs on ec2 need an image: set `ami` in [ec2]")
+    if pipeline.placement == "kubernetes" and pipeline.image is None:
+        return Reason("not_set_up", "runs on kubernetes need an image: set the pipeline's `image`")
+    return None
+
+
+class Room:
+    """What an owner has left, as of one moment."""
+
+    def __init__(self, world: World, owner: Owner) -> None:
+        self._owner = owner
+        if owner.role is Role.WORKER:
+            sharing, most = {owner.id}, owner.max_runs or world.project.runtime.max_runs
+        else:
+            runtimes = (other for other in world.owners.values() if other.role is Role.RUNTIME)
+            sharing = {other.id for other in runtimes if other.host == owner.host}
+            most = world.project.runtime.max_runs
+        self._going = [
+            world.states[run.pipeline].pipeline for run in world.running.values() if run.owner in sharing
+        ]
+        self._slots = most - len(self._going)
+
+    def fits(self, pipeline: Pipeline) -> bool:
+        if is_paid(pipeline):
+            return True  # it gets a machine of its own
+        return self._slots > 0 and _within_grants(self._owner, [*self._going, pipeline])
+
+
+def _within_grants(owner: Owner, pipelines: Sequence[Pipeline]) -> bool:
+    slack = 1e-9  # ten runs of 0.1 fit in 1
+    return (owner.cpus is None or sum(p.cpus or 0 for p in pipelines) <= owner.cpus + slack) and (
+        owner.memory_gb is None or sum(p.memory_gb or 0 for p in pipelines) <= owner.memory_gb + slack
+    )
+
+
+def room_hold(world: World, pipeline: Pipeline, alive: Sequence[Owner]) -> Reason | None:
+    """Why none of the owners that are `alive` would take a run of `pipeline` now."""
+    serving = [owner for owner in alive if serves(owner, pipeline)]
+    if any(Room(world, owner).fits(pipeline) for owner in serving):
+        return None
+    if (pool := pipeline.pool) is None:
+        if not serving:
+            return Reason("no_runtime", "no runtime is alive to take it: start `orca run`")
+        return Reason("host", f"the host is full: [runtime] max_runs is {world.project.runtime.max_runs}")
+    if not serving:
+        return Reason("no_worker", f"no worker of pool {pool} is alive: start `orca worker --pool {pool}`")
+    if any(_within_grants(owner, [pipeline]) for owner in serving):
+        return Reason("workers_full", f"pool {pool} is full: {count(len(serving), 'worker')}, none with room")
+    asks = {"--cpus": pipeline.cpus, "--memory-gb": pipeline.memory_gb}
+    flags = " ".join(f"{flag} {value:g}" for flag, value in asks.items() if value)
+    return Reason(
+        "no_worker", f"no worker of pool {pool} is large enough: start `orca worker --pool {pool} {flags}`"
+    )
+
+
+def shape(project: Project, pipeline: Pipeline) -> str:
+    parts = (machine_types(project, pipeline), pipeline.worker_run, pipeline.env, pipeline.shell, project.ec2)
+    return hashlib.sha256(json.dumps(to_plain(parts)).encode()).hexdigest()[:16]
+
+
+def keep_warm_seconds(world: World, machine: Machine) -> int:
+    """How long it may idle, waiting for its pipeline's next run."""
+    state = world.states[machine.pipeline]
+    reusable = not (state.retired or state.paused) and machine.shape == shape(world.project, state.pipeline)
+    return world.project.ec2.pool_seconds if reusable and machine.placement == "ec2" else 0
+
+
+def warm_machine(world: World, pipeline: Pipeline) -> Machine | None:
+    idle = (m for m in world.machines.values() if m.phase is Phase.UP and m.idle_since is not None)
+    return next((m for m in idle if m.pipeline == pipeline.name and keep_warm_seconds(world, m)), None)

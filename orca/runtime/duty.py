@@ -1,0 +1,54 @@
+"""What differs between a runtime, a worker and a machine. They share the loop, the lease and the executor."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from math import inf
+from typing import Literal
+
+from orca.runtime.lease import Lease
+from orca.state import Owner, Run, World
+
+Until = Literal["stopped", "idle", "ticked"]
+
+
+def new_owner() -> Owner:
+    return Owner(os.urandom(8).hex(), os.uname().nodename, os.getpid(), 0)
+
+
+class Duty(ABC):
+    rejoins = True  # whether it goes on under a new lease when it has lost one
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.clock = clock
+        self.draining = False
+
+    @abstractmethod
+    def owner(self) -> Owner:
+        """Who to be for the next lease."""
+
+    def admit(self, world: World, owner: Owner) -> bool:
+        """In each transaction, first: whether it may hold a lease as `owner`."""
+        return True
+
+    @abstractmethod
+    def decide(self, world: World, lease: Lease, now: float) -> list[Run]:
+        """In each transaction, once results are recorded. Returns any runs whose attempt it saw end."""
+
+    def committed(self, world: World) -> list[str]:
+        """After each transaction, once steps have been started. Returns what is news to a person."""
+        return []
+
+    def due_in(self, world: World) -> float:
+        """The seconds until it wants a tick, if nothing else happens."""
+        return inf
+
+    @abstractmethod
+    def is_finished(self, world: World) -> bool:
+        """Asked only while it has no runs of its own."""
+
+    def drain(self) -> None:
+        """From now on, start nothing new."""
+        self.draining = True

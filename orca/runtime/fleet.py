@@ -1,0 +1,183 @@
+"""Makes a provider's machines match the store's.
+
+A pass runs on a thread: it lists what exists, launches what is wanted and ends what isn't. The next
+tick records what it found. Since the store names every machine before it is launched, and a pass
+starts from what exists, a crash at any point is made good by the next pass of any runtime.
+"""
+
+from __future__ import annotations
+
+import copy
+import threading
+import time
+from dataclasses import dataclass, field
+from math import inf
+
+from orca.engine import machines
+from orca.placements import Provider, RefusedError, Sighting, provider_for
+from orca.project import Project
+from orca.state import Machine, Phase, Run, World
+
+_BUSY_SECONDS = 1.0  # between passes while a machine is starting or ending
+_WATCH_SECONDS = 10.0  # while all are up
+_STRAY_SECONDS = 300.0  # with none: one that a dying runtime launched may show up late
+_SELF_END_SECONDS = 120.0  # the most that a machine which ends itself is taken to need
+
+
+@dataclass
+class _Pass:
+    project: Project
+    wanted: dict[str, Machine]  # copies, as of before the survey
+    strays: dict[str, Sighting]
+    seen: dict[str, Sighting] = field(default_factory=dict)
+    launched: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+    troubles: dict[str, str] = field(default_factory=dict)
+    gone: set[str] = field(default_factory=set)
+    error: str = ""
+    done: bool = False
+
+
+class Fleet:
+    """One placement's machines, as one runtime looks after them."""
+
+    def __init__(self, placement: str) -> None:
+        self._placement, self._owner = placement, ""
+        self._provider: tuple[Project, Provider] | None = None
+        self._pass: _Pass | None = None
+        self._recorded: _Pass | None = None
+        self._strays: dict[str, Sighting] = {}
+        self._asked: set[tuple[str, Phase]] = set()
+        self._next_pass = 0.0
+        self._error = ""
+
+    def _mine(self, world: World) -> list[Machine]:
+        return [machine for machine in world.machines.values() if machine.placement == self._placement]
+
+    @property
+    def due_in(self) -> float:
+        if self._pass:
+            return 0 if self._pass.done else inf
+        return self._next_pass - time.monotonic()
+
+    def is_busy(self, world: World) -> bool:
+        """Whether leaving now would leave a launch half made, or a machine costing for nothing."""
+        ending = self._strays or any(machine.phase is Phase.ENDING for machine in self._mine(world))
+        return self._pass is not None or (bool(ending) and not self._error)
+
+    def record(self, world: World, now: float) -> list[Run]:
+        """In a transaction: takes on unlaunched machines, and records a pass. Returns the runs that ended."""
+        self._recorded = self._pass if self._pass and self._pass.done else None
+        ended = []
+        for machine in self._mine(world) if self._recorded else ():
+            if self._recorded and machine.id in self._recorded.wanted:
+                ended += self._record(world, machine, self._recorded, now)
+        return ended
+
+    def take_on(self, world: World, owner: str, now: float) -> None:
+        """In a transaction: becomes the launcher of the machines that have no live one."""
+        self._owner = owner
+        for machine in self._mine(world):
+            if (
+                machine.phase is Phase.STARTING
+                and not machine.handles
+                and machine.launcher not in world.owners
+            ):
+                machine.launcher, machine.clock_offset = self._owner, round(now - time.time(), 2)
+                world.save_machine(machine)
+
+    def _record(self, world: World, machine: Machine, found: _Pass, now: float) -> list[Run]:
+        before, sighting = found.wanted[machine.id], found.seen.get(machine.id)
+        # What a survey shows of a machine that is still to be launched may be only part of it.
+        complete = before.handles or before.phase is not Phase.STARTING
+        handles = {
+            *machine.handles,
+            *found.launched.get(machine.id, ()),
+            *(sighting.handles if sighting and complete else ()),
+        }
+        trouble = found.error or found.troubles.get(machine.id) or (sighting.trouble if sighting else "")
+        if machine.phase is Phase.ENDING:
+            trouble = machine.trouble or trouble
+        if (sorted(handles), trouble) != (machine.handles, machine.trouble):
+            machine.handles, machine.trouble = sorted(handles), trouble
+            world.save_machine(machine)
+        if machine.id in found.gone:
+            released = machine.released or now
+            machines.mark_gone(world, machine, now if sighting else min(now, released + _SELF_END_SECONDS))
+        elif machine.phase is not Phase.ENDING and (
+            why := found.refused.get(machine.id) or (sighting and sighting.broken)
+        ):
+            return machines.lose(world, machine, why, now)
+        return []
+
+    def committed(self, world: World) -> list[str]:
+        """Starts the next pass if one is due. Returns what is news to a person."""
+        news = []
+        if found := self._recorded:
+            self._pass = self._recorded = None
+            # The World is newer than the survey, so a machine that it lacks is not merely new.
+            self._strays = {
+                name: seen
+                for name, seen in found.seen.items()
+                if name not in world.machines and name not in found.gone
+            }
+            error = found.error or next(iter(found.troubles.values()), "")
+            if error and not self._error:
+                news.append(f"{self._placement}: {error}; orca keeps trying")
+            self._error = error
+            phases = {machine.phase for machine in self._mine(world)}
+            pause = (
+                _BUSY_SECONDS
+                if self._strays or phases - {Phase.UP}
+                else _WATCH_SECONDS
+                if phases
+                else _STRAY_SECONDS
+            )
+            self._next_pass = time.monotonic() + (max(pause, 5 * _BUSY_SECONDS) if error else pause)
+        asking: set[tuple[str, Phase]] = {
+            (machine.id, machine.phase) for machine in self._mine(world) if machine.phase is not Phase.UP
+        }
+        if self._pass is None and (self.due_in <= 0 or not asking <= self._asked):
+            self._asked = asking
+            self._pass = _Pass(
+                world.project, {m.id: copy.deepcopy(m) for m in self._mine(world)}, self._strays
+            )
+            threading.Thread(target=self._run, args=(self._pass, world.id), daemon=True).start()
+        return news
+
+    def _run(self, work: _Pass, store_id: str) -> None:
+        try:
+            if self._provider is None or self._provider[0] is not work.project:
+                self._provider = work.project, provider_for(self._placement, work.project, store_id)
+            self._reconcile(self._provider[1], work)
+        except RefusedError as error:  # such as a missing library: nothing can be launched, and nothing was
+            work.error = str(error)
+            work.refused = {name: str(error) for name, m in work.wanted.items() if self._is_to_launch(m)}
+            work.gone = {name for name, m in work.wanted.items() if m.phase is Phase.ENDING and not m.handles}
+        except (
+            Exception
+        ) as error:  # a provider's library raises what it likes, and none of it may end the runtime
+            work.error = str(error) or type(error).__name__
+        finally:
+            work.done = True
+
+    def _is_to_launch(self, machine: Machine) -> bool:
+        return machine.phase is Phase.STARTING and not machine.handles and machine.launcher == self._owner
+
+    def _reconcile(self, provider: Provider, work: _Pass) -> None:
+        work.seen = provider.survey()
+        ending = {name: tuple(m.handles) for name, m in work.wanted.items() if m.phase is Phase.ENDING}
+        strays = {name: seen.handles for name, seen in work.strays.items()}
+        for name in (*ending, *strays, *(name for name, m in work.wanted.items() if self._is_to_launch(m))):
+            try:
+                if name in ending or name in strays:
+                    if provider.terminate(name, (ending | strays)[name]):
+                        work.gone.add(name)
+                elif pipeline := work.project.pipelines.get(work.wanted[name].pipeline):
+                    work.launched[name] = provider.launch(work.wanted[name], pipeline)
+                else:
+                    work.refused[name] = "its pipeline was retired"
+            except RefusedError as error:
+                (work.troubles if name in ending or name in strays else work.refused)[name] = str(error)
+            except Exception as error:
+                work.troubles[name] = str(error) or type(error).__name__

@@ -1,0 +1,51 @@
+"""Paid machines, and their time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Phase(StrEnum):
+    STARTING = "starting"  # wanted, and perhaps launched, but its orca hasn't reported
+    UP = "up"
+    ENDING = "ending"  # no longer wanted, but not yet known to be gone
+    GONE = "gone"
+
+
+@dataclass(slots=True)
+class Machine:
+    """A Job, or an EC2 head with its workers. It is recorded before it is launched.
+
+    Its ID is also its name at the provider, and the ID of the owner that it becomes when it is up.
+    """
+
+    id: str
+    pipeline: str
+    placement: str
+    shape: str  # stands for all that its launch depends on: only a run that wants the same may reuse it
+    created: float
+    run: int  # the one it has, or last had
+    phase: Phase = Phase.STARTING
+    launcher: str | None = None  # the one runtime that may launch it
+    clock_offset: float = 0  # of that runtime's clock from the real one
+    handles: list[str] = field(default_factory=list)  # instance IDs, or the Job's name
+    idle_since: float | None = None
+    released: float | None = None  # when it stopped being wanted
+    ended: float | None = None
+    trouble: str = ""  # what the provider last said was wrong
+
+
+@dataclass(slots=True)
+class Charge:
+    """A machine's time on one run, and idle after it until the next."""
+
+    id: int
+    machine: str
+    pipeline: str
+    run: int
+    fill: bool
+    hourly: float | None  # US dollars, if known
+    started: float
+    ended: float | None = None
+    due: float | None = None  # once the run has left it, when it should end
