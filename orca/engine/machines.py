@@ -39,7 +39,7 @@ def run_on(world: World, machine: Machine) -> Run | None:
 
 
 def tend(world: World, now: float) -> tuple[list[Run], float]:
-    """Releases the machines that are no longer wanted. Returns the runs that ended, and when to look again."""
+    """Releases machines that are no longer wanted. Returns the runs that ended, and when to look again."""
     ended, again = [], inf
     for machine in list(world.machines.values()):
         run = run_on(world, machine)

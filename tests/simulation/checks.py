@@ -146,7 +146,7 @@ def stale_is_exact(oracle, store):
 def world_is_as_stored(store):
     # Nothing here changes a World, and copying them would take most of the simulation's time.
     with store.read() as world, patch("tests.sim.deepcopy", lambda value: value):
-        fresh = loading.load(store.db)
+        fresh = loading.load(store.db, store.id)
         fresh.last_ids = world.last_ids
         assert facts(world) == facts(fresh), "world: one that was kept differs from one freshly loaded"
 
@@ -154,7 +154,7 @@ def world_is_as_stored(store):
 def no_wake_up_is_missed(store, owner, now):
     """Where a runtime would now sleep, a new Scheduler finds nothing to do."""
     with store.read() as current:
-        world = loading.load(store.db)
+        world = loading.load(store.db, store.id)
         world.last_ids = copy(current.last_ids)
     Scheduler().tick(world, owner, now)
     missed = [*world.journal.runs.values(), *world.journal.fires]
