@@ -1,0 +1,101 @@
+"""A forecast as a table. Markdown and dry runs word their cells with the same functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from heapq import nsmallest
+from math import inf
+
+from orca.cli.render.text import Report, indented, table, when
+from orca.partitions import eta_text
+from orca.policy.reason import count
+from orca.pricing import money
+
+MOST_ROWS = 30
+MOST_REMARKS = 10  # of each sort
+HEADINGS = ("Pipeline", "Partitions", "Runs", "Cost", "Finishes", "A run takes", "Limit")
+NO_WORK = "Nothing to run."
+_BASES = {"history": "history", "expected_duration": "expected_duration", "default": "assumed"}
+
+
+def cost_text(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return "<$0.01" if 0 < usd < 0.005 else money(usd)
+
+
+def finish_text(part: Report) -> str:
+    """Of a whole forecast that has work, or of one of its pipelines."""
+    return when(part["finishes"]) if part["finishes"] else "never"
+
+
+def basis_text(pipeline: Report) -> str:
+    """How long a run is taken to last, and on what grounds: `12m (history)`."""
+    return f"{eta_text(round(pipeline['run_seconds']))} ({_BASES[pipeline['basis']]})"
+
+
+def total_text(forecast: Report) -> str:
+    """`31 partitions in 31 runs, $12.40, finishing 2024-03-18 04:00 UTC`."""
+    cost = "at an unknown cost" if forecast["usd"] is None else cost_text(forecast["usd"])
+    end = f"finishing {finish_text(forecast)}" if forecast["finishes"] else "never finishing"
+    return f"{count(forecast['partitions'], 'partition')} in {count(forecast['runs'], 'run')}, {cost}, {end}"
+
+
+def shown_pipelines(forecast: Report, most: int = MOST_ROWS) -> list[Report]:
+    """In their own order, the `most` that matter most: those that never finish, the dearest, the largest."""
+
+    def weight(pipeline: Report) -> tuple[bool, float, int]:
+        usd = inf if pipeline["usd"] is None else pipeline["usd"]
+        return not pipeline["never"], -usd, -pipeline["partitions"]
+
+    chosen = {pipeline["name"] for pipeline in nsmallest(most, forecast["pipelines"], key=weight)}
+    return [pipeline for pipeline in forecast["pipelines"] if pipeline["name"] in chosen]
+
+
+def pipeline_cells(pipeline: Report) -> list[str]:
+    """A row under `HEADINGS`."""
+    limit = "" if pipeline["never"] else pipeline["limit_text"] or ""
+    return [pipeline["name"], *_amounts(pipeline), basis_text(pipeline), limit]
+
+
+def total_cells(forecast: Report) -> list[str]:
+    return ["Total", *_amounts(forecast), "", ""]
+
+
+def _amounts(part: Report) -> list[str]:
+    return [f"{part['partitions']:,}", f"{part['runs']:,}", cost_text(part["usd"]), finish_text(part)]
+
+
+def remarks(forecast: Report) -> list[str]:
+    """What the table can't hold, a sentence each."""
+    pipelines = forecast["pipelines"]
+    never = [f"{each['name']} never finishes: {each['never']}" for each in pipelines if each["never"]]
+    notes = [f"{each['name']}: {note}" for each in pipelines for note in each["notes"]]
+    said = [*_first(never, "that never finish"), *_first(notes, "notes")]
+    sensors = [each for each in pipelines if "sensor" in each["triggers"]]
+    unbudgeted = sum(each["unbudgeted_usd"] or 0 for each in pipelines)
+    if unbudgeted or any(each["usd"] is None for each in sensors):
+        share = f"{cost_text(unbudgeted)} of the cost" if unbudgeted else "Some of the cost"
+        why = ": sensor runs have none" if any(each["usd"] != 0 for each in sensors) else ""
+        said.append(f"{share} is under no fill budget{why}.")
+    elif sensors:
+        said.append("Sensor runs are under no fill budget; these cost nothing.")
+    if any(each["basis"] == "default" for each in pipelines):
+        said.append("A run with no history is assumed to take an hour: set expected_duration to say better.")
+    return said
+
+
+def _first(lines: Sequence[str], what: str) -> list[str]:
+    more = len(lines) - MOST_REMARKS
+    return [*lines[:MOST_REMARKS], *([f"and {more:,} more {what} (--json lists them)"] if more > 0 else [])]
+
+
+def forecast_lines(forecast: Report) -> list[str]:
+    if not forecast["pipelines"]:
+        return [f"Forecast: {NO_WORK.lower()}"]
+    shown = shown_pipelines(forecast)
+    several = len(forecast["pipelines"]) > 1
+    rows = table([HEADINGS, *map(pipeline_cells, shown), *([total_cells(forecast)] if several else [])])
+    if hidden := len(forecast["pipelines"]) - len(shown):
+        rows.insert(-1, f"and {hidden:,} more (--json lists them)")
+    return [f"Forecast: {total_text(forecast)}", *indented([*rows, *remarks(forecast)])]
