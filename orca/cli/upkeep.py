@@ -1,4 +1,4 @@
-"""The commands that look after the store."""
+"""The commands that look after the store, and the schema for editors."""
 
 from __future__ import annotations
 
@@ -41,4 +41,14 @@ def backup(session: Session, file: Path) -> None:
     session.emit(report, lambda: say(f"Copied the store to {file}. `--db sqlite:{file}` opens the copy."))
 
 
-COMMANDS = (prune, backup)
+@command()
+def schema(session: Session) -> None:
+    """Print the JSON Schema of orca.toml, for an editor."""
+    import json
+
+    from orca.compile.schema import config_schema
+
+    click.echo(json.dumps(config_schema(), indent=2))
+
+
+COMMANDS = (prune, backup, schema)

@@ -33,6 +33,9 @@ _SET_BY_ORCA = frozenset(
         *("PARTITION", "PARTITION_START", "PARTITION_END", "PARTITIONS", "PARTITIONS_FILE"),
     )
 )
+_PLACES = ("local", "control", "kubernetes", "ec2")
+_KEY_PATTERN = "^[0-9]{4}-([Ww][0-9]{2}|[0-9]{2}(-[0-9]{2}([Tt][0-9]{2})?)?)$"
+_CRON_PATTERN = r"^\s*(@[A-Za-z]+|\S+(\s+\S+){4})\s*$"
 _STRING = {"type": "string"}
 _STRINGS = {"type": "array", "items": _STRING, "minItems": 1}
 
@@ -67,13 +70,24 @@ def _typed(value: Any) -> str:
     return value.strip() if isinstance(value, str) else shown(value)
 
 
+def _any_case(word: str) -> str:
+    """A pattern. JSON Schema's have no flag for this."""
+    return "".join(f"[{char.upper()}{char}]" if char.isalpha() else char for char in word)
+
+
+def _one_of(*words: str, pattern: str = "") -> dict[str, Any]:
+    """The list is what an editor offers, and the pattern is what it accepts."""
+    patterns = "|".join(filter(None, [*map(_any_case, words), pattern]))
+    return {"type": "string", "anyOf": [{"enum": list(words)}, {"pattern": f"^({patterns})$"}]}
+
+
 def or_none(check: Check) -> Check:
     """An optional value, which "none" takes back."""
 
     def read(value: Any) -> Any:
         return None if isinstance(value, str) and value.strip().lower() == "none" else check.read(value)
 
-    return Check(read, anyOf=[check.schema, {"const": "none"}])
+    return Check(read, anyOf=[check.schema, _one_of("none")])
 
 
 def _text(value: Any) -> str:
@@ -94,7 +108,7 @@ def _filled(value: Any) -> str:
 
 
 def parsed(parse: Callable[[str], Any], **schema: Any) -> Check:
-    return Check(lambda value: parse(_filled(value).strip()), type="string", **schema)
+    return Check(lambda value: parse(_filled(value).strip()), **(_STRING | schema))
 
 
 def word(*words: str) -> Check:
@@ -105,7 +119,7 @@ def word(*words: str) -> Check:
             raise UsageError(f"{shown(value)} is not one of its values; write {choices}")
         return value.strip().lower()
 
-    return Check(read, enum=list(words))
+    return Check(read, **_one_of(*words))
 
 
 def _unquote_hint(value: Any) -> str:
@@ -184,7 +198,7 @@ def _placement(text: str) -> str:
     place, colon, pool = text.partition(":")
     if place.lower() == "worker" and pool:
         return f"worker:{_name(pool)}"
-    if colon or place.lower() not in ("local", "control", "kubernetes", "ec2"):
+    if colon or place.lower() not in _PLACES:
         raise UsageError(
             f'"{text}" is not a place to run; write "local", "control", "worker:POOL", "kubernetes" or "ec2"'
         )
@@ -269,16 +283,21 @@ NAME = Check(_name, type="string", pattern=f"^{_NAME.pattern}$")
 ARGUMENTS = Check(_arguments, **_STRINGS)
 COMMAND = Check(_command, anyOf=[_STRING, _STRINGS])
 FUNCTION = parsed(_function, pattern="^[^:]+:[^:]+$")
-PLACEMENT = parsed(_placement, examples=["local", "control", "worker:POOL", "kubernetes", "ec2"])
-BOUND = Check(_bound, type="string", examples=["2024-03-10", "2024-03", "2024-W05", "2024-03-10T07"])
+PLACEMENT = parsed(_placement, **_one_of(*_PLACES, pattern=f"{_any_case('worker')}:{_NAME.pattern}"))
+BOUND = Check(
+    _bound,
+    type="string",
+    pattern=_KEY_PATTERN,
+    examples=["2024-03-10", "2024-03", "2024-W05", "2024-03-10T07"],
+)
 TIMEZONE = parsed(check_timezone, examples=["UTC", "America/New_York"])
-CRON = parsed(check_cron, examples=["30 2 * * *", "@daily"])
-FILLS = Check(lambda value: fill.parse_fills(_typed(value)), enum=list(fill.FILLS))
-FILL_ORDER = Check(lambda value: fill.parse_fill_order(_typed(value)), enum=list(fill.FILL_ORDERS))
+CRON = parsed(check_cron, pattern=_CRON_PATTERN, examples=["30 2 * * *", "@daily"])
+FILLS = Check(lambda value: fill.parse_fills(_typed(value)), **_one_of(*fill.FILLS))
+FILL_ORDER = Check(lambda value: fill.parse_fill_order(_typed(value)), **_one_of(*fill.FILL_ORDERS))
 FILL_RUNS = Check(lambda value: fill.parse_fill_max_runs(shown(value)), **whole(1, fill.MAX_FILL_RUNS).schema)
 BUDGET = Check(lambda value: fill.parse_fill_budget(shown(value)), **number(0, fill.MAX_BUDGET).schema)
 LAG = duration(fill.parse_fill_lag)
-WINDOW = parsed(fill.parse_fill_window, examples=["22..6"])
+WINDOW = parsed(fill.parse_fill_window, pattern=r"^[0-9]{1,2} *\.\. *[0-9]{1,2}$", examples=["22..6"])
 LOOKBACK = whole(0, MAX_LOOKBACK)
 READ = Check(_read, anyOf=[NAME.schema, _table("dataset", dataset=NAME.schema, lookback=LOOKBACK.schema)])
 ENV_NAME = Check(_own_variable, type="string", pattern=f"^{_VARIABLE.pattern}$")
