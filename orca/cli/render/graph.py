@@ -35,13 +35,13 @@ def _origin(dataset: Report) -> str:
 def mermaid_lines(graph: Report) -> list[str]:
     """Nodes are numbered: a name may be a word of Mermaid's, or both a pipeline's and a dataset's."""
     ids = {dataset["name"]: f"d{number}" for number, dataset in enumerate(graph["datasets"])}
-    lines = [f'{node}[("{_label(name)}")]' for name, node in ids.items()]
+    lines = [f'{node}[("{mermaid_label(name)}")]' for name, node in ids.items()]
     for number, pipeline in enumerate(graph["pipelines"]):
-        lines.append(f'p{number}["{_label(pipeline["name"])}"]')
+        lines.append(f'p{number}["{mermaid_label(pipeline["name"])}"]')
         lines += (f"{ids[name]} --> p{number}" for name in pipeline["reads"])
         lines += (f"p{number} --> {ids[name]}" for name in pipeline["writes"])
     return ["flowchart LR", *indented(lines)]
 
 
-def _label(name: str) -> str:
+def mermaid_label(name: str) -> str:
     return _AT_AN_EDGE.sub(lambda found: f"#{ord(found[0])};", name)
