@@ -53,14 +53,14 @@ def _difference(key: str, old: Any, new: Any) -> list[str]:
     if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
         _, _, *script = unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm="")
         return [f"{key}:", *(f"  {line[0]} {line[1:]}" for line in script if line[0] != "@")]
-    return [f"{key}: {_toml(old)} -> {_toml(new)}"]
+    return [f"{key}: {toml_text(old)} -> {toml_text(new)}"]
 
 
-def _toml(value: Any) -> str:
+def toml_text(value: Any) -> str:
     if value is None:
         return "(not set)"
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+        return "{ " + ", ".join(f"{key} = {toml_text(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(toml_text, value))}]"
     return json.dumps(value, ensure_ascii=False)
