@@ -42,20 +42,25 @@ class Compiled:
         return f"{self.source.filename}:{self.source.line(path)}"
 
 
-def compile_file(path: Path) -> Compiled:
+def compile_file(path: Path, root: Path | None = None) -> Compiled:
+    """`root` is by default the file's own folder."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise UsageError(f"can't read {path}: {error.strerror}; check the path, or run `orca init`") from None
+    return compile_bytes(data, root or path.parent, str(path) if root else path.name)
+
+
+def compile_bytes(data: bytes, root: Path, filename: str) -> Compiled:
     if len(data) > MAX_FILE_BYTES:
-        raise _refusal(path.name, 1, _TOO_LARGE)
+        raise _refusal(filename, 1, _TOO_LARGE)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise _refusal(path.name, line, "the file is not UTF-8 text; save it as UTF-8") from None
-    return compile_text(text, path.parent, path.name)
+        raise _refusal(filename, line, "the file is not UTF-8 text; save it as UTF-8") from None
+    return compile_text(text, root, filename)
 
 
 def compile_text(text: str, root: Path, filename: str = "orca.toml") -> Compiled:

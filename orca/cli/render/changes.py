@@ -12,6 +12,7 @@ from orca.cli.render.text import Report, indented
 from orca.compile.diagnostics import one_line
 
 MOST_SHOWN = 30  # pipelines for each action, and keys for each pipeline
+_MOST_CONSEQUENCES = 10
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 _TOTALS = {"add": "added", "change": "changed", "remove": "removed"}
 
@@ -23,8 +24,11 @@ def change_lines(changes: Sequence[Report]) -> list[str]:
     of_pipelines = [change for change in changes if change["pipeline"] is not None]
     for action, sign in _SIGNS.items():
         alike = [change for change in of_pipelines if change["action"] == action]
+        if len(alike) > MOST_SHOWN:  # those that something follows from are shown first
+            alike.sort(key=lambda change: not change.get("consequences"))
         for change in alike[:MOST_SHOWN]:
             lines += [f"{sign} {change['pipeline']}{_note(change)}", *_key_lines(change["keys"])]
+            lines += _consequence_lines(change.get("consequences", ()))
         if len(alike) > MOST_SHOWN:
             lines.append(f"{sign} and {len(alike) - MOST_SHOWN:,} more (--json lists them)")
     counts = Counter(change["action"] for change in of_pipelines)
@@ -47,6 +51,13 @@ def _key_lines(keys: Sequence[Report]) -> list[str]:
     if len(keys) > MOST_SHOWN:
         lines.append(f"and {len(keys) - MOST_SHOWN:,} more (--json lists them)")
     return indented(indented(map(one_line, lines)))
+
+
+def _consequence_lines(consequences: Sequence[Report]) -> list[str]:
+    lines = [f"=> {each['text']}" for each in consequences]
+    if (hidden := len(lines) - _MOST_CONSEQUENCES) > 1:  # the last says what is left stale or unwritten
+        lines[_MOST_CONSEQUENCES - 1 : -1] = [f"=> and {hidden:,} more (--json lists them)"]
+    return indented(indented(lines))
 
 
 def _difference(key: str, old: Any, new: Any) -> list[str]:
