@@ -1,0 +1,52 @@
+"""The limits that fail a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orca.plan.reports import Report
+from orca.policy.reason import count, some
+from orca.pricing import money
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_cost: float | None = None
+    max_partitions: int | None = None
+    strict: bool = False
+
+
+def gates(limits: Limits, forecast: Report, warnings: Sequence[str]) -> list[Report]:
+    """One for each limit that is set, tripped or not."""
+    found = []
+    if limits.max_cost is not None:
+        found.append(_cost_gate(limits.max_cost, forecast))
+    if (most := limits.max_partitions) is not None:
+        over = forecast["partitions"] > most
+        text = f"{count(forecast['partitions'], 'partition')}, {_side(over)} --max-partitions {most:,}"
+        found.append(_gate("max_partitions", most, forecast["partitions"], over, text))
+    if limits.strict:
+        text = f"{count(len(warnings), 'warning')}, and --strict allows none"
+        found.append(_gate("strict", 0, len(warnings), bool(warnings), text))
+    return found
+
+
+def _cost_gate(most: float, forecast: Report) -> Report:
+    usd = forecast["usd"]
+    if usd is None:
+        unpriced = some([each["name"] for each in forecast["pipelines"] if each["usd"] is None])
+        text = f"the price of {unpriced} is unknown, so the cost may be over --max-cost {money(most)}"
+        return _gate("max_cost", most, None, True, text)
+    over = round(usd, 6) > most  # so that the noise of a sum of floats fails no plan
+    alike = over and money(usd) == money(most)
+    cost, limit = (f"${each:.6f}".rstrip("0").rstrip(".") if alike else money(each) for each in (usd, most))
+    return _gate("max_cost", most, usd, over, f"the cost is {cost}, {_side(over)} --max-cost {limit}")
+
+
+def _side(over: bool) -> str:
+    return "over" if over else "within"
+
+
+def _gate(name: str, limit: float, value: float | None, tripped: bool, text: str) -> Report:
+    return {"gate": name, "limit": limit, "value": value, "tripped": tripped, "text": text}
