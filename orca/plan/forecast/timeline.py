@@ -6,122 +6,197 @@ fortnight is like the last. So a million runs take no longer to forecast than a 
 
 from __future__ import annotations
 
-from collections import deque
-from dataclasses import dataclass
-from math import inf
+from bisect import bisect_right, insort
+from math import ceil, inf
+from typing import NamedTuple
 
-from orca.policy.budget import DAY, MIN_SECONDS, dollars
+from orca.partitions import EMPTY, KeySet
+from orca.plan.forecast.batches import Batch, Flow, take, thinned
+from orca.plan.forecast.pace import Pace, Tariff, WarmPool
+from orca.policy.budget import DAY, HISTORY, MIN_SECONDS, dollars
 from orca.policy.fills import in_window
 
 _SAMPLE_DAYS = 14
 _SAMPLE_WAVES = 30
+_ALWAYS = (0, 24)
 
 
-@dataclass(frozen=True)
-class Terms:
-    runs: int
-    seconds: float  # of each
+class Budget(NamedTuple):
+    usd: float
+    spent: float  # today, so far
+    expected: float  # the seconds that it allows for a run, until one has ended
+    longest: float  # and afterwards at least these, while history remembers them
+
+
+class Terms(NamedTuple):
+    stages: tuple[tuple[float, KeySet], ...]  # the keys, by when they become ready
+    size: int  # of a run
+    pace: Pace
+    tariff: Tariff
     slots: int
-    window: tuple[int, int] = (0, 24)
-    hourly: float = 0
-    least_billed: float = 0  # seconds, for a new machine
-    pool_seconds: int = 0
-    budget: float = inf
-    spent: float = 0  # today, so far
-    expected: float = 0  # the seconds that the budget allows for a run, until one has ended
-    longest: float = 0  # and afterwards at least these, from history
+    begins: float
+    busy: tuple[float, ...] = ()  # when other runs that hold its slots end
+    newest: bool = False
+    window: tuple[int, int] = _ALWAYS
+    budget: Budget | None = None
+    queued: float | None = None  # when all its runs were queued; a fill queues each as it starts
+    renews: bool = True
 
 
-@dataclass
-class Timeline:
-    first_end: float = inf
-    finishes: float = inf  # stays so if the budget can't pay for a run
-    usd: float = 0
-    waves: float = 0  # moments at which runs end
-    bursts: float = 0  # stretches of work, with nothing running between them
-    last_burst: float = 0  # when the last began
-    last_burst_runs: int = 0
-    limit: str = "slots"  # or "window" or "budget": what it waited for longest
+class _Wave(NamedTuple):
+    end: float
+    start: float
+    runs: int
+    own: bool = True
 
 
-def play(terms: Terms, now: float) -> Timeline:
-    return _Player(terms, now).play()
+class _Tally(NamedTuple):
+    """Totals at some moment, for repeating what has happened since."""
+
+    time: float
+    taken: int
+    runs: float
+    seconds: float
+    billed: float
+    pulses: float
+    stops: float
+
+
+def play(terms: Terms, detail: int) -> Flow:
+    """`detail` is about how many batches to describe it in."""
+    return _Player(terms, detail).play()
 
 
 class _Player:
-    def __init__(self, terms: Terms, now: float) -> None:
-        self.terms, self.time = terms, now
-        self.left, self.spent, self.expected = terms.runs, terms.spent, terms.expected
-        self.going: deque[tuple[float, int]] = deque()  # when each wave started, and its runs
-        self.waited = {"slots": 0.0, "window": 0.0, "budget": 0.0}
-        self.result = Timeline()
-        self.sample: tuple[float, int, float, float, float] | None = None
-        warm = terms.pool_seconds > 0
-        self.billed = terms.seconds if warm else max(terms.seconds, terms.least_billed)
+    def __init__(self, terms: Terms, detail: int) -> None:
+        self.terms, self.detail, self.time = terms, detail, terms.begins
+        self.seconds = terms.pace.seconds(terms.size)
+        self.total = sum(len(keys) for _, keys in terms.stages)
+        self.stage, self.ready, self.taken = 0, EMPTY, 0
+        self.going = sorted(_Wave(end, self.time, 1, own=False) for end in terms.busy)
+        self.pool = WarmPool(terms.tariff.pool_seconds)
+        self.budget = terms.budget
+        self.spent, self.expected = (
+            (terms.budget.spent, terms.budget.expected) if terms.budget else (0.0, 0.0)
+        )
+        self.waited = dict.fromkeys(("slots", "window", "budget", "upstream"), 0.0)
+        self.flow = Flow()
+        self.ended = 0
+        self.pulses = self.stops = 0.0
+        self.sample: _Tally | None = None
 
     @property
     def running(self) -> int:
-        return sum(count for _, count in self.going)
+        return sum(wave.runs for wave in self.going)
 
     @property
     def midnight(self) -> float:
         return self.time - self.time % DAY
 
     def _usd(self, seconds: float) -> float:
-        return dollars(self.terms.hourly, seconds)
+        return dollars(self.terms.tariff.hourly or 0, seconds)
 
-    def _room(self) -> float:
-        """The dollars left today, once the runs going are allowed for."""
+    def _affordable(self) -> float:
+        """How many more runs today's budget allows, beside those going."""
+        if not self.budget or not (one := self._usd(self.expected)):
+            return inf
         going = sum(
-            count * (max(start + self.expected, self.time) - max(start, self.midnight)) for start, count in self.going
+            wave.runs * (max(wave.start + self.expected, self.time) - max(wave.start, self.midnight))
+            for wave in self.going
         )
-        return self.terms.budget - self.spent - self._usd(going) + 1e-9
+        return max((self.budget.usd - self.spent - self._usd(going) + 1e-9) // one, 0)
 
-    def play(self) -> Timeline:
+    def play(self) -> Flow:
+        flow = self.flow
         while True:
-            freed = self._end_waves()
-            started, limit = self._start_wave(is_burst=not (freed or self.going))
-            self._pay(max(freed - started, 0) * self.terms.pool_seconds)
-            if not self.going and not self.left:
-                self.result.finishes = self.time
-                self.result.limit = max(self.waited, key=self.waited.__getitem__)
-                return self.result
-            if not self.going and self._usd(self.expected) > self.terms.budget + 1e-9:
-                self.result.limit = "budget"
-                return self.result
+            was_going = bool(self.going)
+            self._end_waves()
+            self._release()
+            if self.budget and self._usd(self.expected) > self.budget.usd + 1e-9 and not self.going:
+                flow.over_budget, self.budget = self.taken < self.total, None  # the rest is still counted
+            limit = self._start_waves()
+            if self.taken == self.total and not any(wave.own for wave in self.going):
+                break
+            self.stops += was_going and not self.going
             self._skip_waves(limit)
             self._advance(limit)
+        flow.finishes, flow.limit = self.time, max(self.waited, key=self.waited.__getitem__)
+        flow.batches = thinned(flow.batches, self.detail)
+        return flow
 
     def _pay(self, seconds: float, today: float | None = None) -> None:
-        self.result.usd += self._usd(seconds)
+        self.flow.billed += seconds
         self.spent += self._usd(seconds if today is None else today)
 
-    def _end_waves(self) -> int:
-        freed = 0
-        while self.going and self.going[0][0] + self.terms.seconds <= self.time + 1e-6:
-            start, count = self.going.popleft()
-            freed += count
-            self._pay(count * self.billed, count * (start + self.billed - max(start, self.midnight)))
-        if freed:
-            self.expected = max(self.terms.seconds, self.terms.longest, MIN_SECONDS) + self.terms.pool_seconds
-            self.result.first_end = min(self.result.first_end, self.time)
-            self.result.waves += 1
-        return freed
+    def _end_waves(self) -> None:
+        tariff = self.terms.tariff
+        while self.going and self.going[0].end <= self.time + 1e-6:
+            end, start, runs, own = self.going.pop(0)
+            billed = tariff.billed(end - start)
+            self._pay(runs * billed * own, runs * (start + billed - max(start, self.midnight)))
+            self._pay(self.pool.leave(runs, self.time))
+            self.ended += runs
+            if self.budget:
+                remembered = self.budget.longest if self.ended < HISTORY else 0
+                self.expected = round(max(self.seconds, remembered, MIN_SECONDS)) + tariff.pool_seconds
 
-    def _start_wave(self, is_burst: bool) -> tuple[int, str]:
-        """How many start, and what keeps more from starting."""
-        count, limit = min(self.terms.slots - self.running, self.left), "slots"
-        if count and not in_window(self.terms.window, int(self.time % DAY // 3600)):
-            return 0, "window"
-        if (one := self._usd(self.expected)) and count * one > self._room():
-            count, limit = max(int(self._room() // one), 0), "budget"
+    def _release(self) -> None:
+        stages = self.terms.stages
+        stop = bisect_right(stages, self.time + 1e-6, key=lambda stage: stage[0])
+        for _, keys in stages[self.stage : stop]:
+            self.ready |= keys
+            self.flow.keys |= keys
+        self.stage = max(stop, self.stage)
+
+    def _start_waves(self) -> str:
+        """Starts what may start, and says what keeps more from starting."""
+        terms = self.terms
+        free, left = terms.slots - self.running, len(self.ready)
+        if free <= 0 or self.taken == self.total:
+            return "slots"
+        if not left:
+            return "upstream"
+        if not in_window(terms.window, int(self.time % DAY // 3600)):
+            return "window"
+        wanted, affordable = ceil(left / terms.size), self._affordable()
+        count = int(min(free, wanted, affordable))
+        full = min(count, left // terms.size)
+        for runs, size in ((full, terms.size), (count - full, left % terms.size)):
+            if runs:
+                seconds = terms.pace.seconds(size)
+                self._pay(-self.pool.take(runs, self.time))
+                insort(self.going, _Wave(self.time + seconds, self.time, runs))
+                self._record(runs * size, self.time, self.time + seconds, seconds)
+                self.flow.runs += runs
+                self.flow.seconds += runs * seconds
         if count:
-            if is_burst:
-                self.result.bursts += 1
-                self.result.last_burst, self.result.last_burst_runs = self.time, self.left
-            self.going.append((self.time, count))
-            self.left -= count
-        return count, limit
+            self.flow.last_start = self.time
+            if self.taken == self.total:
+                self.flow.busy = tuple(wave.end for wave in self.going for _ in range(wave.runs))
+        if count == free or self.taken == self.total:
+            return "slots"
+        return "upstream" if count == wanted else "budget"
+
+    def _record(
+        self, count: int, start: float, end: float, seconds: float, pulses: float = 1, stops: float = 0
+    ) -> None:
+        """Takes the next `count` keys, in as many batches as is their share."""
+        terms = self.terms
+        pieces = max(min(int(pulses), ceil(self.detail * count / self.total)), 1)
+        span, runs = (end - start) / pieces, ceil(count / terms.size)
+        for piece in range(pieces):
+            size = (runs * (piece + 1) // pieces - runs * piece // pieces) * terms.size
+            if not (keys := take(self.ready, min(size, count), terms.newest)):
+                continue
+            self.ready -= keys
+            since = start + piece * span if terms.queued is None else terms.queued
+            ends = start + (piece + 1) * span
+            self.flow.batches.append(
+                Batch(since, ends, keys, seconds, terms.renews, pulses / pieces, stops / pieces, span)
+            )
+        self.taken += count
+        self.pulses += pulses
+        self.stops += stops
 
     def _next_hour(self, hour: int) -> float:
         at = self.midnight + hour * 3600
@@ -129,51 +204,69 @@ class _Player:
 
     def _skip_waves(self, limit: str) -> None:
         """Jumps over rounds in which every run that ends is at once replaced."""
-        running, seconds = self.running, self.terms.seconds
-        if not running or limit == "window" or not self.result.waves:
+        terms, running, seconds = self.terms, self.running, self.seconds
+        if not running or limit not in ("slots", "budget") or self.ended < HISTORY:
             return
-        until = inf if self.terms.window == (0, 24) else self._next_hour(self.terms.window[1])
-        rounds = self.left / running
-        if self.terms.budget < inf and self.terms.hourly:
+        until = inf if terms.window == _ALWAYS else self._next_hour(terms.window[1])
+        rounds, billed = len(self.ready) / terms.size / running, terms.tariff.billed(seconds)
+        if (affordable := self._affordable()) < inf:
             until = min(until, self.midnight + DAY)
-            rounds = min(rounds, self._room() / self._usd(running * self.billed))
-        skipped = int(min(rounds, (until - self.time) / seconds)) - 2
-        if skipped > 0:
-            self._pay(skipped * running * self.billed)
-            self.left -= skipped * running
-            self.result.waves += skipped * len(self.going)
+            # Each replacement needs room for all that the budget allows a run, not only for what it costs.
+            rounds = min(rounds, (affordable - running) * self.expected / billed / running)
+        skipped = int(min(rounds, (until - self.time) / seconds)) - 1
+        if skipped > 1 and all(wave.own for wave in self.going):
+            runs, last = skipped * running, self.going[-1].end
+            self._pay(runs * billed)
+            self.flow.runs += runs
+            self.flow.seconds += runs * seconds
+            self.ended += runs
             self.waited[limit] += skipped * seconds
+            self._record(
+                runs * terms.size, last, last + skipped * seconds, seconds, skipped * len(self.going)
+            )
             self._shift(skipped * seconds)
 
     def _shift(self, seconds: float) -> None:
         self.time += seconds
-        self.going = deque((start + seconds, count) for start, count in self.going)
+        self.going = [w._replace(start=w.start + seconds, end=w.end + seconds) for w in self.going]
+        self.pool.shift(seconds)
 
     def _advance(self, limit: str) -> None:
-        times = [self.going[0][0] + self.terms.seconds] if self.going else []
-        if limit != "slots":
+        times = [self.going[0].end] if self.going else []
+        if limit == "upstream":
+            times.append(self.terms.stages[self.stage][0])
+        elif limit != "slots":
             times.append(self._next_hour(self.terms.window[0] if limit == "window" else 0))
         # Hours that a window spends shut after the budget is gone are the budget's.
-        spent = self._room() < self._usd(self.expected)
-        self.waited["budget" if spent else limit] += min(times) - self.time
+        self.waited["budget" if limit == "window" and not self._affordable() else limit] += (
+            min(times) - self.time
+        )
         before, self.time = self.midnight, min(times)
         if self.midnight > before:
-            self.spent = 0
-            self._skip_days()
+            self.spent = self._usd(self.pool.left_after(self.midnight))
+            self._skip_days(limit)
 
-    def _skip_days(self) -> None:
+    def _tally(self) -> _Tally:
+        flow = self.flow
+        return _Tally(
+            self.midnight, self.taken, flow.runs, flow.seconds, flow.billed, self.pulses, self.stops
+        )
+
+    def _skip_days(self, limit: str) -> None:
         """Jumps ahead at the pace of the days just played."""
-        result = self.result
-        if self.sample is None:
-            self.sample = (self.midnight, self.left, result.usd, result.waves, result.bursts) if result.waves else None
+        then, now = self.sample, self._tally()
+        if then is None or limit == "upstream":
+            self.sample = now if self.ended >= HISTORY else None
             return
-        began, left, usd, waves, bursts = self.sample
-        span, done = self.midnight - began, left - self.left
-        if span < max(_SAMPLE_DAYS * DAY, _SAMPLE_WAVES * self.terms.seconds) or not done:
+        span, done = now.time - then.time, now.taken - then.taken
+        if span < max(_SAMPLE_DAYS * DAY, _SAMPLE_WAVES * self.seconds) or not done:
             return
-        times, self.sample = max(self.left // done - 1, 0), None
-        self.left -= times * done
-        result.usd += times * (result.usd - usd)
-        result.waves += times * (result.waves - waves)
-        result.bursts += times * (result.bursts - bursts)
-        self._shift(times * span)
+        times, self.sample = (len(self.ready) - 1) // done, None
+        if times > 0:
+            self.flow.runs += times * (now.runs - then.runs)
+            self.flow.seconds += times * (now.seconds - then.seconds)
+            self.flow.billed += times * (now.billed - then.billed)
+            pulses, stops = times * (now.pulses - then.pulses), times * (now.stops - then.stops)
+            last = max([self.time, *(wave.end for wave in self.going)])
+            self._record(times * done, last, last + times * span, self.seconds, pulses, stops)
+            self._shift(times * span)

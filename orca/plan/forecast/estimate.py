@@ -1,0 +1,307 @@
+"""Plays each pipeline's work in level order, handing what it makes to the pipelines that read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+from orca.partitions import EMPTY, KeySet, Kind, union
+from orca.plan.forecast.batches import Batch, Edge, Flow, edge, joined
+from orca.plan.forecast.outlook import Outlook
+from orca.plan.forecast.pace import Pace, Tariff, pace_of, tariff_of
+from orca.plan.forecast.scope import Job, Work
+from orca.plan.forecast.sensors import Sensor, sense
+from orca.plan.forecast.timeline import Budget, Terms, play
+from orca.policy.budget import affordable, dollars, expected_seconds, is_paid, spent_today
+from orca.policy.fills import pause_hold
+from orca.policy.ranges import next_in_range
+from orca.policy.reason import Reason, count
+from orca.pricing import money
+from orca.project import Pipeline
+from orca.state import PipelineState, Run, Status, Trigger, World
+
+Stages = tuple[tuple[float, KeySet], ...]
+
+# A pipeline's output is followed in about this many batches: fewer, the larger the project.
+_ALL_BATCHES, _FEWEST_BATCHES, _MOST_BATCHES = 12_000, 16, 400
+
+
+@dataclass
+class Estimate:
+    pipeline: Pipeline
+    pace: Pace
+    tariff: Tariff
+    parts: list[tuple[Trigger, int | None, Flow]] = field(default_factory=list)  # with the rebuild, if any
+    keys: KeySet = EMPTY
+    finishes: float = 0
+    limit: str = ""
+    never: str | None = None
+    woken_by: list[str] = field(default_factory=list)
+    follows: list[str] = field(default_factory=list)  # the pipelines whose delay is its own
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, trigger: Trigger, flow: Flow, rebuild: int | None = None) -> None:
+        if not flow.keys:
+            return
+        self.parts.append((trigger, rebuild, flow))
+        self.keys |= flow.keys
+        if flow.finishes >= self.finishes:
+            self.finishes, self.limit = flow.finishes, _limit_code(self.pipeline, trigger, flow.limit)
+
+
+def _limit_code(pipeline: Pipeline, trigger: Trigger, limit: str) -> str:
+    if limit != "slots":
+        return {"window": "fill_window", "budget": "fill_budget_per_day"}.get(limit, limit)
+    if pipeline.sequential:
+        return "sequential"
+    return "fill_max_runs" if trigger is Trigger.FILL else "max_runs"
+
+
+def edges(
+    world: World, reader: Pipeline, among: Mapping[str, object], now: float
+) -> Iterator[tuple[str, Edge]]:
+    """To `reader` from each of its writers that is `among` those given."""
+    for dataset, lookback in reader.inputs.items():
+        for writer in world.project.writers.get(dataset, ()):
+            if writer.name in among:
+                yield writer.name, edge(writer, reader, lookback, now)
+
+
+class Estimator:
+    def __init__(self, world: World, now: float) -> None:
+        self.world, self.now = world, now
+        self.found: dict[str, Estimate] = {}
+        self._outlook = Outlook(world, now)
+        detail = _ALL_BATCHES // max(len(world.project.pipelines), 1)
+        detail = min(max(detail, _FEWEST_BATCHES), _MOST_BATCHES)
+        self._play = cache(partial(play, detail=detail))
+        self._sense = cache(partial(sense, detail=detail))
+        self._joined = cache(joined)
+        self._reach = cache(Edge.reach)
+        self._rebuilt: dict[int, dict[int, list[Estimate]]] = {}  # by rebuild and its level
+
+    def run(self, work: Mapping[str, Work]) -> dict[str, Estimate]:
+        nothing = Work()
+        for name in self.world.project.pipelines:
+            if estimate := self._estimate(self.world.states[name], work.get(name, nothing)):
+                self.found[name] = estimate
+                self._outlook.finish(name, estimate.keys)
+        return self.found
+
+    def _estimate(self, state: PipelineState, work: Work) -> Estimate | None:
+        pipeline = state.pipeline
+        upstream = list(edges(self.world, pipeline, self.found, self.now))
+        inputs = self._inputs(upstream, work) if pipeline.sensor else {}
+        sensed = work.pending | union(self._reach(link, flow.keys) for flow, link in inputs)
+        waiting = sensed | work.fill | union(job.keys for job in work.jobs)
+        if not waiting and not work.running:
+            return None
+        estimate = Estimate(pipeline, pace_of(state), tariff_of(self.world.project, pipeline))
+        estimate.woken_by = sorted({name for names in inputs.values() for name in names})
+        estimate.follows = list(estimate.woken_by)
+        later = self._weigh_readiness(estimate, waiting | union(run.keys for run in work.running))
+        stages = self._stages(estimate, upstream, waiting - later)
+        for run in work.running:
+            self._add_running(estimate, run)
+        busy, free_at = self._busy(estimate, fills=False), self.now
+        for job in work.jobs:
+            if keys := job.keys - later:
+                flow = self._add_job(estimate, job._replace(keys=keys), stages, busy, free_at)
+                busy, free_at = flow.busy, flow.last_start
+        fill = work.fill - later
+        if sensed := sensed - later:
+            slots = 1 if pipeline.sequential else pipeline.max_runs
+            sensor = Sensor(
+                tuple(inputs), work.pending, sensed, _among(stages, sensed), estimate.pace, estimate.tariff,
+                slots, pipeline.keys_per_run, pipeline.sensor_wait, pipeline.sequential, self.now, busy,
+            )  # fmt: skip
+            estimate.add(Trigger.SENSOR, flow := self._sense(sensor))
+            if fill & sensed:
+                fill -= _overtaken(self._play(self._fill_terms(state, estimate, fill, stages, free_at)), flow)
+        if fill:
+            self._add_fill(state, estimate, self._fill_terms(state, estimate, fill, stages, free_at))
+        if waiting - later and (paused := pause_hold(state)):
+            estimate.never = paused.text
+        if not estimate.never and (stuck := [name for name in estimate.follows if self.found[name].never]):
+            estimate.never = f"it waits for {stuck[0]}, which never finishes"
+        return estimate if estimate.parts else None
+
+    def _inputs(self, upstream: list[tuple[str, Edge]], work: Work) -> dict[tuple[Flow, Edge], list[str]]:
+        """What wakes a sensor, with the pipelines that each comes from."""
+        inputs: dict[tuple[Flow, Edge], list[str]] = {}
+        for name, link in upstream:
+            seen = tuple(flow for _, rebuild, flow in self.found[name].parts if rebuild not in work.rebuilds)
+            if seen and self._reach(link, (flow := self._joined(seen)).keys):
+                inputs.setdefault((flow, link), []).append(name)
+        return inputs
+
+    def _weigh_readiness(self, estimate: Estimate, keys: KeySet) -> KeySet:
+        """Returns the keys to leave out."""
+        later, estimate.never, assumed = self._outlook.prospects(estimate.pipeline.name, keys)
+        for dataset in assumed:
+            estimate.notes.append(f"nothing is known of {dataset} yet, so it is taken as delivered")
+        if later:
+            estimate.notes.append(f"leaves out {count(len(later), 'partition')} whose inputs aren't due yet")
+        return later
+
+    def _stages(self, estimate: Estimate, upstream: list[tuple[str, Edge]], keys: KeySet) -> Stages:
+        """Those of `keys` that wait for missing inputs, by when the last of those is first made."""
+        if not estimate.pipeline.wait_for_inputs:
+            return ()
+        arrivals = []
+        for name, link in upstream:
+            source = self.found[name]
+            missing = EMPTY if link.source.kind is Kind.NONE else source.keys - self.world.states[name].done
+            if not link.reach(missing) & keys:
+                continue
+            estimate.follows.append(name)
+            for batch in self._joined(tuple(flow for _, _, flow in source.parts)).batches:
+                arrivals.append((batch.end, link.reach(batch.keys & missing)))
+                missing -= batch.keys
+        stages = []
+        for end, reached in sorted(arrivals, key=lambda arrival: -arrival[0]):
+            if last := reached & keys:
+                stages.append((end, last))
+                keys -= last
+        return _in_sequence(stages[::-1], keys) if estimate.pipeline.sequential else tuple(stages[::-1])
+
+    def _add_running(self, estimate: Estimate, run: Run) -> None:
+        seconds = estimate.pace.seconds(len(run.owed))
+        left = max(seconds - max(self.now - (run.attempt_started or self.now), 0), 0)
+        renews = run.trigger in (Trigger.FILL, Trigger.BACKFILL)
+        batch = Batch(self.now, self.now + left, run.keys, seconds, renews)
+        estimate.add(run.trigger, Flow([batch], run.keys, 1, left, left, batch.end), run.rebuild)
+        rebuild = self.world.rebuilds.get(run.rebuild or 0)
+        if rebuild and (entry := rebuild.plan.get(run.pipeline)):
+            self._rebuilt.setdefault(rebuild.id, {}).setdefault(entry.level, []).append(estimate)
+
+    def _busy(self, estimate: Estimate, fills: bool) -> tuple[float, ...]:
+        return tuple(
+            flow.finishes for trigger, _, flow in estimate.parts if (trigger is Trigger.FILL) == fills
+        )
+
+    def _add_job(
+        self, estimate: Estimate, job: Job, stages: Stages, busy: tuple[float, ...], begins: float
+    ) -> Flow:
+        pipeline = estimate.pipeline
+        ready = _all_stages(stages, job.keys, begins)
+        if job.rebuild is not None:  # one run, once the level before has ended
+            ready = ((max(ready[-1][0], self._rebuild_turn(estimate, job.rebuild, job.level)), job.keys),)
+        slots = 1 if pipeline.sequential else pipeline.max_runs
+        renews = job.trigger is Trigger.BACKFILL
+        terms = Terms(ready, job.size, estimate.pace, estimate.tariff, slots, begins, busy)
+        flow = self._play(terms._replace(queued=self.now, renews=renews))
+        estimate.add(job.trigger, flow, job.rebuild)
+        return flow
+
+    def _rebuild_turn(self, estimate: Estimate, rebuild: int, level: int) -> float:
+        levels = self._rebuilt.setdefault(rebuild, {})
+        levels.setdefault(level, []).append(estimate)
+        before = levels.get(max((other for other in levels if other < level), default=-1), [])
+        opened = self.world.rebuilds.get(rebuild)
+        if opened and opened.status is Status.FAILED:
+            estimate.never = (
+                f"rebuild {rebuild} has failed: resume its run, or `orca cancel --rebuild {rebuild}`"
+            )
+        if not before:
+            return self.now
+        last = max(before, key=lambda other: (other.never is not None, _rebuild_end(other, rebuild)))
+        estimate.follows.append(last.pipeline.name)
+        return _rebuild_end(last, rebuild)
+
+    def _fill_terms(
+        self, state: PipelineState, estimate: Estimate, keys: KeySet, stages: Stages, begins: float
+    ) -> Terms:
+        pipeline, budget = state.pipeline, None
+        if estimate.tariff.hourly and pipeline.fill_budget_per_day is not None:
+            spent = spent_today((charge for charge in state.charges.values() if charge.fill), begins)
+            longest = max((lap.ended - lap.started for lap in state.fill_laps), default=0)
+            expected = expected_seconds(self.world.project, state)
+            usd = pipeline.fill_budget_per_day
+            budget = Budget(usd, usd if spent is None else spent, expected, longest)
+        return Terms(
+            _all_stages(stages, keys, begins),
+            pipeline.keys_per_run or 1,
+            estimate.pace,
+            estimate.tariff,
+            1 if pipeline.sequential else pipeline.fill_max_runs,
+            begins,
+            self._busy(estimate, fills=True),
+            pipeline.fill_order == "newest",
+            pipeline.fill_window,
+            budget,
+        )
+
+    def _add_fill(self, state: PipelineState, estimate: Estimate, terms: Terms) -> None:
+        pipeline, flow = state.pipeline, self._play(terms)
+        estimate.add(Trigger.FILL, flow)
+        if is_paid(pipeline):
+            # Asked of a day with nothing spent, so that only what lasts is a reason.
+            fresh = PipelineState(pipeline, state.ledger, state.registered, fill_laps=state.fill_laps)
+            if isinstance(refusal := affordable(self.world.project, fresh, (), self.now), Reason):
+                estimate.never, estimate.limit = refusal.text, "fill_budget_per_day"
+            elif flow.over_budget and terms.budget:
+                one = dollars(
+                    terms.tariff.hourly or 0, terms.pace.seconds(terms.size) + terms.tariff.pool_seconds
+                )
+                estimate.limit = "fill_budget_per_day"
+                estimate.never = (
+                    f"once a run has ended, one run may cost {money(one)}, over the budget of "
+                    f"{money(terms.budget.usd)} a day: raise fill_budget_per_day"
+                )
+        if terms.newest and not pipeline.schedule and pipeline.grid.timed and not estimate.never:
+            self._yield_to_new(estimate, flow)
+
+    def _yield_to_new(self, estimate: Estimate, flow: Flow) -> None:
+        """Newest first, each partition that falls due meanwhile goes ahead of the old ones."""
+        pipeline, takes = estimate.pipeline, flow.finishes - self.now
+        entering = next_in_range(pipeline, self.now)
+        if not entering or entering[1] >= flow.last_start or flow.limit == "upstream":
+            return
+        key, each = entering[0], takes / len(flow.keys)
+        every = (pipeline.grid.start_of(key + 12) - pipeline.grid.start_of(key)) / 12
+        delays = [] if pipeline.stop is None else [(pipeline.stop - key) * each]
+        if each < every:
+            delays.append(takes * each / (every - each))
+        if not delays:
+            estimate.never = 'new partitions fall due faster than it fills them, and fill_order is "newest"'
+        elif min(delays) >= each:
+            estimate.finishes = max(estimate.finishes, flow.finishes + min(delays))
+            new = count(int(min(delays) / each), "new partition")
+            estimate.notes.append(f"about {new} will go first: the time allows for that, the cost doesn't")
+
+
+def _rebuild_end(estimate: Estimate, rebuild: int) -> float:
+    return max((flow.finishes for _, of, flow in estimate.parts if of == rebuild), default=0)
+
+
+def _among(stages: Stages, keys: KeySet) -> Stages:
+    return tuple((at, part) for at, each in stages if (part := each & keys))
+
+
+def _all_stages(stages: Stages, keys: KeySet, begins: float) -> Stages:
+    waiting = _among(stages, keys)
+    ready = keys - union(each for _, each in waiting)
+    return tuple((max(at, begins), each) for at, each in ((begins, ready), *waiting) if each)
+
+
+def _in_sequence(stages: list[tuple[float, KeySet]], ready: KeySet) -> Stages:
+    """No key is ready before all earlier ones are."""
+    left, found = ready | union(keys for _, keys in stages), []
+    for at, keys in reversed(stages):
+        if part := left.within(keys.first, None):
+            found.append((at, part))
+            left -= part
+    return tuple(found[::-1])
+
+
+def _overtaken(fill: Flow, sensor: Flow) -> KeySet:
+    """The keys that a pipeline's sensor takes before its fill would, so that the fill leaves them."""
+    starts = sorted(sensor.batches, key=lambda batch: batch.seconds - batch.end)
+    taken = found = EMPTY
+    for batch in fill.batches:
+        while starts and starts[-1].end - starts[-1].seconds < batch.end - batch.seconds:
+            taken |= starts.pop().keys
+        found |= batch.keys & taken
+    return found

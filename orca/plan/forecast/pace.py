@@ -1,0 +1,91 @@
+"""How long a pipeline's runs take, and what their machines are billed for."""
+
+from __future__ import annotations
+
+from collections import deque
+from math import ceil
+from typing import NamedTuple
+
+from orca.policy.budget import MIN_SECONDS, NO_HISTORY_SECONDS, hourly_price
+from orca.project import Pipeline, Project
+from orca.state import PipelineState
+
+
+class Pace(NamedTuple):
+    basis: str
+    round_seconds: float
+    per_round: int | None  # the keys that a run works on at once; None if it takes all in one go
+    least_rounds: int = 1
+
+    def seconds(self, keys: int) -> float:
+        rounds = ceil(keys / self.per_round) if self.per_round else 1
+        return self.round_seconds * max(rounds, self.least_rounds)
+
+    def mean_seconds(self, keys: float) -> float:
+        """For runs that have `keys` on average."""
+        whole, part = divmod(keys, 1)
+        return self.seconds(int(whole)) * (1 - part) + self.seconds(int(whole) + 1) * part
+
+
+def pace_of(state: PipelineState) -> Pace:
+    pipeline = state.pipeline
+    per_round: int | None = 1 if pipeline.sequential else pipeline.parallel
+    if all(step.gathers for step in pipeline.steps):
+        per_round = None
+    rounds = Pace("", 1, per_round).seconds
+    if laps := [lap for lap in (*state.fill_laps, *state.other_laps) if lap.partitions]:
+        seconds = sum(lap.ended - lap.started for lap in laps) / sum(rounds(lap.partitions) for lap in laps)
+        return Pace("history", max(seconds, 0.001), per_round)  # a clock that was held still shows none
+    usual = int(rounds(pipeline.keys_per_run or 1))
+    if pipeline.expected_duration:
+        return Pace("expected_duration", pipeline.expected_duration / usual, per_round, usual)
+    return Pace("default", NO_HISTORY_SECONDS / usual, per_round, usual)
+
+
+class Tariff(NamedTuple):
+    hourly: float | None = 0
+    least_seconds: int = 0
+    pool_seconds: int = 0
+
+    def billed(self, seconds: float) -> float:
+        """For a run. A machine that is kept warm spends its first minute anyway."""
+        return max(seconds, self.least_seconds - self.pool_seconds)
+
+
+def tariff_of(project: Project, pipeline: Pipeline) -> Tariff:
+    hourly = hourly_price(project, pipeline)
+    if pipeline.placement == "ec2":
+        return Tariff(hourly, MIN_SECONDS, project.ec2.pool_seconds)
+    return Tariff(hourly)
+
+
+class WarmPool:
+    """Idle machines. Each is charged its whole wait at once, and refunded if a run comes sooner."""
+
+    def __init__(self, seconds: int) -> None:
+        self._seconds = seconds
+        self._until: deque[tuple[float, int]] = deque()
+
+    def leave(self, count: int, now: float) -> float:
+        """The seconds to charge."""
+        if self._seconds:
+            self._until.append((now + self._seconds, count))
+        return count * self._seconds
+
+    def take(self, count: int, now: float) -> float:
+        """The seconds to refund."""
+        refund = 0.0
+        while count and self._until:
+            until, idle = self._until.popleft()
+            if until > now:
+                taken = min(idle, count)
+                refund, count = refund + taken * (until - now), count - taken
+                if idle > taken:
+                    self._until.appendleft((until, idle - taken))
+        return refund
+
+    def left_after(self, time: float) -> float:
+        return sum(count * max(until - time, 0) for until, count in self._until)
+
+    def shift(self, seconds: float) -> None:
+        self._until = deque((until + seconds, count) for until, count in self._until)

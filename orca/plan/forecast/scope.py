@@ -1,0 +1,69 @@
+"""The work that a forecast starts from, by pipeline. Sensors downstream are added as it goes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from orca.partitions import EMPTY, KeySet, union
+from orca.policy.fills import untaken
+from orca.policy.fires import due_fires, fire_keys
+from orca.policy.ranges import coverage_range
+from orca.state import Fact, PipelineState, RebuildEntry, Run, Status, Trigger, World
+from orca.state.records import RANK
+
+
+class Job(NamedTuple):
+    """Runs of one size that wait their turn under `max_runs`."""
+
+    trigger: Trigger
+    keys: KeySet
+    size: int
+    rebuild: int | None = None
+    level: int = 0  # in that rebuild
+
+
+@dataclass
+class Work:
+    running: list[Run] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    fill: KeySet = EMPTY
+    pending: KeySet = EMPTY
+    rebuilds: set[int] = field(default_factory=set)  # those that run it themselves, and so don't wake it
+
+
+def all_work(world: World, now: float) -> dict[str, Work]:
+    found = {name: _work_of(world.states[name], now) for name in world.project.pipelines}
+    for rebuild in world.rebuilds.values():
+        add_rebuild(found, rebuild.id, rebuild.plan)
+    return found
+
+
+def add_rebuild(found: dict[str, Work], rebuild: int, entries: Mapping[str, RebuildEntry]) -> None:
+    for name, entry in entries.items():
+        work = found.setdefault(name, Work())
+        work.rebuilds.add(rebuild)
+        if entry.keys and entry.status in (None, Status.QUEUED, Status.RETRYING):
+            work.jobs.append(Job(Trigger.REBUILD, entry.keys, len(entry.keys), rebuild, entry.level))
+
+
+def _work_of(state: PipelineState, now: float) -> Work:
+    pipeline, runs = state.pipeline, state.runs
+    work = Work(list(runs.running.values()), pending=state.pending.keys)
+    waiting: dict[tuple[Trigger, int], list[KeySet]] = {}
+    for run in (*runs.queued(), *runs.retrying.values()) if runs.by_id else ():
+        if run.is_fill:
+            work.fill |= run.owed
+        elif run.rebuild is None and run.owed:
+            waiting.setdefault((run.trigger, len(run.owed)), []).append(run.owed)
+    work.jobs = [Job(trigger, union(each), size) for (trigger, size), each in waiting.items()]
+    fired = state.keys(Fact.REFIRE)
+    if not state.paused:
+        fired |= union(fire_keys(pipeline, at) for at in due_fires(state, now))
+    if fired:
+        work.jobs.append(Job(Trigger.SCHEDULE, fired, 1))
+    work.jobs.sort(key=lambda job: RANK[job.trigger])
+    if pipeline.fills_all:
+        work.fill |= untaken(state, coverage_range(state, now)) - fired
+    return work
