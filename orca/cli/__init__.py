@@ -11,6 +11,7 @@ import click
 from orca.cli import acting, looking, remote, running, upkeep
 from orca.cli.frame import settings_options, warn
 from orca.cli.init import init
+from orca.cli.planning import plan
 from orca.errors import StoreError, UsageError
 
 
@@ -27,6 +28,7 @@ def orca() -> None:
 orca.params[:0] = settings_options()
 for _command in (
     init,
+    plan,
     *running.COMMANDS,
     *remote.COMMANDS,
     *looking.COMMANDS,

@@ -33,23 +33,6 @@ def _note_older(session: Session, found: int, limit: int) -> None:
 
 
 @command()
-def plan(session: Session) -> None:
-    """Show what registering would change, and what would then run.
-
-    It writes nothing, runs none of your commands, and needs no store.
-    """
-    from orca.cli.render.plan import plan_lines
-    from orca.plan.preview import preview
-
-    compiled = session.compile()
-    report = preview(session.scratch(), compiled, session.now())
-    session.emit(report, lambda: _print(plan_lines(report)))
-    if not session.as_json:
-        for warning in report["warnings"]:
-            warn(warning)
-
-
-@command()
 @click.argument("pipeline", required=False)
 def status(session: Session, pipeline: str | None) -> None:
     """Show what needs a person and where each pipeline stands.
@@ -208,4 +191,4 @@ def rebuilds(session: Session, rebuild_id: int | None, limit: int) -> None:
     _note_older(session, len(found), limit)
 
 
-COMMANDS = [plan, status, why, runs, logs, graph, rebuilds]
+COMMANDS = [status, why, runs, logs, graph, rebuilds]

@@ -1,4 +1,4 @@
-"""What registering would change, and what the first tick would then queue."""
+"""What registering would change, what the first tick would then queue, and what it all comes to."""
 
 from __future__ import annotations
 
@@ -8,35 +8,61 @@ from orca.engine.fires import fire_due
 from orca.engine.rebuilds import advance_rebuilds
 from orca.engine.registration import register
 from orca.partitions import KeySet, time_text, union
+from orca.plan.base import completed_world
 from orca.plan.changes import changes, registration_warnings
+from orca.plan.consequences import with_consequences
+from orca.plan.forecast import forecast
+from orca.plan.gates import Limits, gates
 from orca.plan.reports import Report, keys_report, pipeline_report
+from orca.plan.touched import touched
 from orca.policy.fills import decide_fill
 from orca.state import PipelineState, Trigger, World
 
 if TYPE_CHECKING:
     from orca.compile import Compiled
+    from orca.compile.base import Base
 
 
-def preview(scratch: World, compiled: Compiled, now: float) -> Report:
+def preview(
+    scratch: World, compiled: Compiled, now: float, base: Base | None = None, limits: Limits | None = None
+) -> Report:
     """`scratch` is changed: give `Store.scratch()`, or a new World where there is no store."""
-    found, warnings = changes(scratch, compiled), registration_warnings(scratch, compiled)
+    compared, ledger = scratch, "store" if scratch.id else "none"
+    if base:
+        compared = completed_world(base.project, compiled.project, now)
+        if not scratch.id:
+            scratch, ledger = compared, "base"
+    old, found = compared.project, changes(compared, compiled)
+    warnings = registration_warnings(compared, compiled)
+    if scratch is not compared:
+        warnings = list(dict.fromkeys(warnings + registration_warnings(scratch, compiled)))
+
     last_run = scratch.last_ids.run
     register(scratch, compiled.project, now)
+    changed = with_consequences(scratch, old, [each for each in found if each["pipeline"] is not None], now)
     states = [scratch.states[name] for name in scratch.project.pipelines]
     # A tick queues these before it weighs a fill, which yields to them.
     for state in states:
         if not state.paused:
             fire_due(scratch, state, now)
     advance_rebuilds(scratch, now)
+    expected = forecast(scratch, now)
     return {
         "now": time_text(now),
-        "changes": [change for change in found if change["pipeline"] is not None],
+        "base": base.name if base else None,
+        "base_commit": base.commit if base else None,
+        "base_found": base.found if base else None,
+        "ledger": ledger,
+        "changes": changed,
         "settings": [key for change in found if change["pipeline"] is None for key in change["keys"]],
         "pipelines": [
             pipeline_report(scratch, state.name, now) | {"queues": _queues(scratch, state, last_run, now)}
             for state in states
         ],
         "warnings": warnings,
+        "forecast": expected,
+        "gates": gates(limits or Limits(), expected, warnings),
+        "touched": touched(old, compiled.project, changed, expected),
     }
 
 

@@ -54,4 +54,4 @@ def test_a_large_plan_is_summarised_and_its_json_is_whole(snapshot):
     extras = ("", 'fill_window = "22..6"\n', 'schedule = "@daily"\n')
     plan = plan_of("".join(f"[pipelines.p{n:03}]\n{FILL}{extras[n % 3]}" for n in range(120)))
     assert len(plan["changes"]) == len(plan["pipelines"]) == 120
-    assert "\n".join(plan_lines(plan)[28:]) == snapshot
+    assert "\n".join(plan_lines(plan)[58:]) == snapshot

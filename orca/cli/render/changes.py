@@ -24,8 +24,8 @@ def change_lines(changes: Sequence[Report]) -> list[str]:
     of_pipelines = [change for change in changes if change["pipeline"] is not None]
     for action, sign in _SIGNS.items():
         alike = [change for change in of_pipelines if change["action"] == action]
-        if len(alike) > MOST_SHOWN:  # those that something follows from are shown first
-            alike.sort(key=lambda change: not change.get("consequences"))
+        if len(alike) > MOST_SHOWN:
+            alike.sort(key=_weight, reverse=True)
         for change in alike[:MOST_SHOWN]:
             lines += [f"{sign} {change['pipeline']}{_note(change)}", *_key_lines(change["keys"])]
             lines += _consequence_lines(change.get("consequences", ()))
@@ -38,6 +38,11 @@ def change_lines(changes: Sequence[Report]) -> list[str]:
             lines += ["~ other settings", *_key_lines(change["keys"])]
             totals += f" Other settings: {len(change['keys']):,} changed."
     return [*lines, totals]
+
+
+def _weight(change: Report) -> int:
+    """When not all can be shown, those from which most follows are."""
+    return sum(each.get("partitions") or 1 for each in change.get("consequences", ()))
 
 
 def _note(change: Report) -> str:

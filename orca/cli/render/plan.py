@@ -7,20 +7,22 @@ from collections.abc import Sequence
 
 from orca.cli.render.changes import change_lines
 from orca.cli.render.fill import fill_lines
+from orca.cli.render.forecast import forecast_lines
 from orca.cli.render.pipelines import NO_PIPELINES, by_level, fire_lines, heading, labelled, pending_lines
 from orca.cli.render.text import Report, indented, sections, when
-from orca.policy.reason import count
+from orca.policy.reason import count, some
 
 MOST_IN_FULL = 40  # pipelines, past which they are counted and not described
 _FIRES_SHOWN = 3
-_NAMES_SHOWN = 3
 
 
 def plan_lines(plan: Report) -> list[str]:
     settings = [{"pipeline": None, "action": "change", "keys": plan["settings"]}] if plan["settings"] else []
     changes, pipelines = [*plan["changes"], *settings], plan["pipelines"]
+    opening = sections(_base_lines(plan), change_lines(changes))
+    verdicts = [f"Gate {'FAILED' if gate['tripped'] else 'passed'}: {gate['text']}" for gate in plan["gates"]]
     if not pipelines:
-        return sections(change_lines(changes), [NO_PIPELINES])
+        return sections(opening, [NO_PIPELINES], verdicts)
     if len(pipelines) > MOST_IN_FULL:
         body = [_summary(pipelines)]
     else:
@@ -30,7 +32,25 @@ def plan_lines(plan: Report) -> list[str]:
         ]
     command = "register" if any(change["action"] == "remove" for change in changes) else "run"
     closing = [f"Nothing was written. `orca {command}` applies this."] if changes else []
-    return sections(change_lines(changes), [f"At {when(plan['now'])}:"], *body, closing)
+    at = [f"At {when(plan['now'])}:"]
+    return sections(opening, at, *body, forecast_lines(plan["forecast"]), verdicts, closing)
+
+
+def ledger_text(plan: Report) -> str:
+    """What a plan with a base took as done."""
+    if plan["ledger"] == "store":
+        return "What is done comes from the store, so the forecast includes work that was already due."
+    if plan["base_found"]:
+        return "With no store, the base's ranges are taken as complete: only the change's work is shown."
+    return "The base has no such config and there is no store, so everything is new."
+
+
+def _base_lines(plan: Report) -> list[str]:
+    if plan["base"] is None:
+        return []
+    commit = f" (commit {plan['base_commit'][:10]})" if plan["base_commit"] else ""
+    absent = ", which has no such config" if not plan["base_found"] and plan["ledger"] == "store" else ""
+    return [f"Compared with {plan['base']}{commit}{absent}.", ledger_text(plan)]
 
 
 def _in_full(pipeline: Report) -> list[str]:
@@ -52,7 +72,7 @@ def _in_full(pipeline: Report) -> list[str]:
 
 def _other_triggers(pipeline: Report) -> list[str]:
     if pipeline["sensor"] and pipeline["reads"]:
-        return [f"on each new snapshot of {_some(pipeline['reads'])}"]
+        return [f"on each new snapshot of {some(pipeline['reads'])}"]
     if pipeline["fill"]["on"] or pipeline["schedule"]:
         return []
     if pipeline["lists_keys"]:
@@ -74,15 +94,10 @@ def _summary(pipelines: Sequence[Report]) -> list[str]:
     scheduled = [pipeline for pipeline in pipelines if pipeline["next_fires"] and not pipeline["paused"]]
     scheduled.sort(key=lambda pipeline: pipeline["next_fires"][0]["at"])
     facts = {
-        "Held": [_some(held)] if held else [],
-        "Fills": [f"{decision}: {_some(names)}" for decision, names in fills.items()],
+        "Held": [some(held)] if held else [],
+        "Fills": [f"{decision}: {some(names)}" for decision, names in fills.items()],
         "Queues": [count(number, f"{trigger} run") for trigger, number in runs.items()],
         "Next fires": [f"{each['name']}: {fire_lines(each, 1)[0]}" for each in scheduled[:_FIRES_SHOWN]],
     }
     size = f"{count(len(pipelines), 'pipeline')} on {count(len(by_level(pipelines)), 'level')}"
     return [f"{size} (--json describes each)", *indented(labelled(facts))]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,68 @@
+"""`orca plan`, for a person and for a pull request's check."""
+
+from __future__ import annotations
+
+import math
+import sys
+
+import click
+
+from orca.cli.frame import Session, command, say, warn
+from orca.errors import UsageError
+
+_GATE_TRIPPED = 1
+_HAS_CHANGES = 3
+
+
+@command()
+@click.option(
+    "--base", metavar="REF_OR_FILE", help="Compare with the config at a git ref, or in a file or folder."
+)
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request's comment.")
+@click.option("--max-cost", type=float, metavar="USD", help="Fail if the cost is higher, or unknown.")
+@click.option("--max-partitions", type=click.IntRange(min=0), metavar="N", help="Fail if more would run.")
+@click.option("--strict", is_flag=True, help="Fail if there are warnings.")
+@click.option("--detailed-exitcode", is_flag=True, help="Exit with 3 if there are changes.")
+def plan(
+    session: Session,
+    base: str | None,
+    markdown: bool,
+    max_cost: float | None,
+    max_partitions: int | None,
+    strict: bool,
+    detailed_exitcode: bool,
+) -> None:
+    """Show what registering would change, what would then run, its cost and when it would end.
+
+    It writes nothing, runs none of your commands, and needs no store.
+    """
+    from orca.compile.base import read_base
+    from orca.plan.gates import Limits
+    from orca.plan.preview import preview
+
+    if markdown and session.as_json:
+        raise UsageError("--markdown and --json are two formats: give one")
+    if max_cost is not None and not 0 <= max_cost < math.inf:
+        raise UsageError(f"--max-cost {max_cost:g}: give US dollars, 0 or more, as in --max-cost 25")
+    compiled = session.compile()
+    against = None if base is None else read_base(base, session.config)
+    limits = Limits(max_cost, max_partitions, strict)
+    report = preview(session.scratch(), compiled, session.now(), against, limits)
+
+    def show() -> None:
+        if markdown:
+            from orca.cli.render.markdown import markdown_lines as lines_of
+        else:
+            from orca.cli.render.plan import plan_lines as lines_of
+        say("\n".join(lines_of(report)))
+
+    session.emit(report, show)
+    if strict or not session.as_json:
+        for warning in report["warnings"]:
+            warn(warning)
+    if tripped := [gate for gate in report["gates"] if gate["tripped"]]:
+        for gate in tripped:
+            warn(f"the plan fails: {gate['text']}")
+        sys.exit(_GATE_TRIPPED)
+    if detailed_exitcode and (report["changes"] or report["settings"]):
+        sys.exit(_HAS_CHANGES)

@@ -1,0 +1,171 @@
+"""What follows from a change to a pipeline: what runs again, what is left behind, and what to do about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from orca.partitions import EMPTY, KeySet, Kind, union
+from orca.plan.downstream import Downstream
+from orca.plan.reports import Report, keys_command
+from orca.policy.fills import untaken
+from orca.policy.ranges import coverage_range
+from orca.policy.reason import count, some
+from orca.policy.rebuilds import ALL_KEYS
+from orca.project import Pipeline, Project
+from orca.state import Fact, PipelineState, World
+
+
+def with_consequences(world: World, old: Project, changes: Sequence[Report], now: float) -> list[Report]:
+    """`world` has the new project registered, and `changes` lead to it from `old`."""
+    downstream, orphaned = Downstream(world, now), set[str]()
+    explained = []
+    for change in changes:
+        name = change["pipeline"]
+        former = next((key["old"] for key in change["keys"] if key["key"] == "name"), name)
+        before = old.pipelines.get(former)
+        found: list[Report] = []
+        if former != name:
+            found.append(_said("renamed", f"takes over what {former} has done: the new name refills nothing"))
+        if change["action"] != "remove":
+            effects = list(_Change(world, before, world.states[name], now).effects())
+            found += (report for report, _ in effects)
+            found += downstream.of(name, union(work for _, work in effects))
+        if before:
+            found += _without_writer(world.project, before, orphaned)
+        explained.append(change | {"consequences": found})
+    return explained
+
+
+def _said(code: str, text: str, **facts: object) -> Report:
+    return {"code": code, "text": text, **facts}
+
+
+def _without_writer(project: Project, before: Pipeline, said: set[str]) -> Iterator[Report]:
+    """A dataset is told of once, however many writers it loses."""
+    for dataset in before.writes:
+        if dataset in project.readers and dataset not in project.writers and dataset not in said:
+            said.add(dataset)
+            readers = [reader.name for reader in project.readers[dataset]]
+            but = " but the outside one that [datasets] declares" if dataset in project.datasets else ""
+            text = f"leaves {some(readers)} with no writer of {dataset}{but}"
+            yield _said("no_writer", text, dataset=dataset, readers=readers)
+
+
+_Effect = tuple[Report, KeySet]  # a consequence, and the keys that it sets running
+
+
+@dataclass
+class _Change:
+    world: World
+    old: Pipeline | None
+    state: PipelineState
+    now: float
+
+    def __post_init__(self) -> None:
+        self.new = self.state.pipeline
+        self.range = coverage_range(self.state, self.now)
+        self.to_fill = untaken(self.state, self.range) if self.new.fills_all else EMPTY
+
+    def effects(self) -> Iterator[_Effect]:
+        old, new = self.old, self.new
+        if old is None:
+            if self.to_fill:
+                yield self._about("fills", f"fills {self._amount(self.to_fill)}", self.to_fill), self.to_fill
+            return
+        if old.partitions is not new.partitions:
+            yield self._new_kind(old)
+            return
+        if old.data_version != new.data_version:
+            yield self._refill() if new.fills_all else self._idle_version()
+        elif _commands(old) != _commands(new):
+            text = "the new command reruns nothing: raise version to remake what is done"
+            yield _said("same_version", text, partitions=0), EMPTY
+        if new.grid.timed:
+            yield from self._moved_range(old)
+        if old.fills_all != new.fills_all:
+            yield self._fills_switched()
+
+    def _amount(self, keys: KeySet) -> str:
+        ranges = self.world.describe(self.new.partitions, keys, 3)
+        return count(len(keys), "partition") + (f" ({ranges})" if ranges else "")
+
+    def _about(self, code: str, text: str, keys: KeySet, **facts: object) -> Report:
+        ranges = self.world.describe(self.new.partitions, keys)
+        return _said(code, text, partitions=len(keys), ranges=ranges, **facts)
+
+    def _ever_done(self) -> KeySet:
+        """Under any version of its present kind."""
+        scopes = self.world.ledger.scopes(self.new.name, Fact.DONE)
+        return union(keys for scope, keys in scopes.items() if scope.split()[0] == self.new.partitions)
+
+    def _refill(self) -> _Effect:
+        again = self.to_fill & self._ever_done()
+        text = f"the new version refills {self._amount(again)}"
+        if first_time := len(self.to_fill - again):
+            text += f", and fills {first_time:,} not done before"
+        return self._about("refill", text, again, never_done=first_time), self.to_fill
+
+    def _idle_version(self) -> _Effect:
+        behind = self._ever_done() - self.state.done
+        command = self._rerun_command(behind)
+        text = f"the new version reruns nothing until `{command}`"
+        if behind and self.new.partitions is not Kind.NONE:
+            text += f": it is needed for {self._amount(behind)}"
+        return self._about("needs_backfill", text, behind, command=command), EMPTY
+
+    def _rerun_command(self, keys: KeySet) -> str:
+        new = self.new
+        if new.partitions is Kind.NONE:
+            return f"orca start {new.name}"
+        if new.start is not None or new.keys is not None:
+            return keys_command("backfill", new.name, ALL_KEYS)
+        if keys and new.grid.timed:
+            return self._backfill(keys)
+        return keys_command("backfill", new.name, "KEYS")
+
+    def _new_kind(self, old: Pipeline) -> _Effect:
+        was = "without partitions" if old.partitions is Kind.NONE else f"as {old.partitions}"
+        if self.new.fills_all:
+            then = f"the fill takes {self._amount(self.to_fill)}"
+        else:
+            then = f"nothing reruns until `{self._rerun_command(EMPTY)}`"
+        text = f"what was done {was} no longer counts: {then}"
+        return self._about("kind_changed", text, self.to_fill), self.to_fill
+
+    def _moved_range(self, old: Pipeline) -> Iterator[_Effect]:
+        if (old.start, old.end, old.fill_lag) == (self.new.start, self.new.end, self.new.fill_lag):
+            return
+        unmoved = replace(self.new, start=old.start, end=old.end, fill_lag=old.fill_lag)
+        before = coverage_range(replace(self.state, pipeline=unmoved), self.now)
+        if added := self.range - before:
+            work, undone = added & self.to_fill, added - self.state.done
+            if self.new.fills_all:
+                then = (
+                    ", which the fill takes" if work == added else f", of which the fill takes {len(work):,}"
+                )
+            else:
+                then = (
+                    f", which nothing runs until `{self._backfill(undone)}`" if undone else ", already done"
+                )
+            yield self._about("range_adds", f"adds {self._amount(added)}{then}", added), work
+        if dropped := before - self.range:
+            text = f"drops {self._amount(dropped)} from the range; nothing is deleted"
+            yield self._about("range_drops", text, dropped), EMPTY
+
+    def _backfill(self, keys: KeySet) -> str:
+        """One range, since a backfill leaves out what is done."""
+        whole = KeySet.span(keys.first, keys.last + 1)
+        return keys_command("backfill", self.new.name, self.world.describe(self.new.partitions, whole))
+
+    def _fills_switched(self) -> _Effect:
+        if self.new.fills_all:
+            text = f"turns fills on, for {self._amount(self.to_fill)} not known to be done"
+            return self._about("fills_on", text, self.to_fill), self.to_fill
+        left = untaken(self.state, self.range)
+        text = "turns fills off" + (f", leaving {self._amount(left)} undone" if left else "")
+        return self._about("fills_off", f"{text}: a gap now waits for `orca backfill`", left), EMPTY
+
+
+def _commands(pipeline: Pipeline) -> list[object]:
+    return [(step.run, step.call) for step in pipeline.steps]

@@ -1,0 +1,160 @@
+from pathlib import Path
+
+import pytest
+
+from orca.cli.render.plan import plan_lines
+from orca.compile import compile_text
+from orca.compile.base import Base
+from orca.partitions import parse_time
+from orca.plan import downstream
+from orca.plan.gates import Limits
+from orca.plan.preview import preview
+from orca.state import World
+
+NOW = parse_time("2024-03-15T12:00:00Z")
+FETCH = """
+[pipelines.fetch]
+partitions = "daily"
+start = 2024-02-01
+fills = "all"
+writes = ["raw"]
+run = "fetch"
+"""
+READERS = """
+[pipelines.clean]
+partitions = "daily"
+start = 2024-01-01
+sensor = true
+reads = ["raw"]
+writes = ["clean"]
+run = "clean"
+
+[pipelines.report]
+partitions = "monthly"
+sensor = true
+reads = ["clean"]
+run = "report"
+
+[pipelines.export]
+partitions = "daily"
+start = 2024-03-01
+schedule = "@daily"
+reads = ["clean"]
+run = "export"
+"""
+BASE = FETCH + READERS
+PAID = 'placement = "ec2"\nfill_budget_per_day = 5\nhead_type = "big"\n'
+PRICES = "[prices]\nbig = 1.0\n"
+RAISED = "version = 2\n"
+
+
+def plan_of(new, base=BASE, **limits):
+    old, new = (compile_text(text, Path("/project")) for text in (base, new))
+    return preview(World(), new, NOW, Base("main", old.project), Limits(**limits))
+
+
+def follows(plan):
+    return [
+        (change["pipeline"], each["code"], each.get("partitions"))
+        for change in plan["changes"]
+        for each in change["consequences"]
+    ]
+
+
+def work(plan):
+    return {each["name"]: each["partitions"] for each in plan["forecast"]["pipelines"]}
+
+
+def test_an_identical_base_is_no_change_and_no_work():
+    plan = plan_of(BASE)
+    assert (plan["changes"], plan["settings"], work(plan)) == ([], [], {})
+    assert plan["touched"] == {"pipelines": [], "edges": []}
+
+
+def test_a_raised_version_refills_wakes_and_leaves_stale(snapshot):
+    plan = plan_of(PRICES + FETCH + PAID + RAISED + READERS, PRICES + FETCH + PAID + READERS, max_cost=10)
+    codes = [("refill", 43), ("wakes", 43), ("wakes", 2), ("stale", 14)]
+    assert follows(plan) == [("fetch", *each) for each in codes]
+    assert work(plan) == {"fetch": 43, "clean": 43, "report": 2}
+    assert [tuple(each.values()) for each in plan["touched"]["pipelines"]] == [
+        ("fetch", "change", 43),
+        ("clean", "rerun", 43),
+        ("report", "rerun", 2),
+    ]
+    assert plan["touched"]["edges"] == [["fetch", "clean"], ["clean", "report"]]
+    assert "\n".join(plan_lines(plan)) == snapshot
+
+
+EDITS = {
+    "earlier start": ("2024-02-01", "2024-01-31", [("range_adds", 1), ("wakes", 1), ("wakes", 1)], 3),
+    "later start": ("2024-02-01", "2024-02-03", [("range_drops", 2)], 0),
+    "end": ('run = "fetch"', 'run = "fetch"\nend = 2024-03-10', [("range_drops", 4)], 0),
+    "sensor's start": ("2024-01-01", "2023-12-30", [("range_adds", 2)], 0),
+    "sensor's version": ('run = "clean"', 'run = "clean"\nversion = 2', [("needs_backfill", 74)], 0),
+    "version with no start": ('run = "report"', 'run = "report"\nversion = 2', [("needs_backfill", 0)], 0),
+    "command": ('run = "fetch"', 'run = "fetch --all"', [("same_version", 0)], 0),
+    "kind": ('"daily"', '"monthly"', [("kind_changed", 1), ("wakes", 29), ("wakes", 1)], 31),
+    "fills off": ('fills = "all"\n', "", [("fills_off", 0)], 0),
+    "fills on": ('schedule = "@daily"', 'fills = "all"', [("fills_on", 14)], 14),
+    "rename": ("[pipelines.fetch]", '[pipelines.get]\nrenamed_from = "fetch"', [("renamed", None)], 0),
+    "removal": (FETCH, "", [("no_writer", None)], 0),
+    "writes": ('writes = ["clean"]\n', "", [("no_writer", None)], 0),
+    "retries": ('run = "fetch"', 'run = "fetch"\nretries = 3', [], 0),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_what_follows_from_an_edit(edit):
+    old, new, expected, partitions = EDITS[edit]
+    plan = plan_of(BASE.replace(old, new, 1))
+    assert [(code, size) for _, code, size in follows(plan)] == expected
+    assert plan["forecast"]["partitions"] == partitions
+
+
+def test_the_words_for_each_edit(snapshot):
+    changes = {edit: plan_of(BASE.replace(*EDITS[edit][:2], 1))["changes"][0] for edit in EDITS}
+    lines = [f"{edit}: {each['text']}" for edit, change in changes.items() for each in change["consequences"]]
+    assert "\n".join(lines) == snapshot
+
+
+@pytest.mark.parametrize(
+    "source", ["[datasets.in]\n", '[pipelines.w]\npartitions = "hourly"\nwrites = ["in"]\nrun = "w"\n']
+)
+def test_what_the_base_has_done_had_its_inputs(source):
+    waiting = source + FETCH + 'reads = [{ dataset = "in", lookback = 2 }]\nwait_for_inputs = true\n'
+    plan = plan_of(waiting + RAISED, waiting)
+    assert work(plan) == {"fetch": 43}
+    assert plan["forecast"]["finishes"] is not None
+
+
+def test_many_changes_share_the_walk_downstream(monkeypatch):
+    monkeypatch.setattr(downstream, "_PIPELINES_WALKED", 100)
+    fills = "".join(FETCH.replace("fetch]", f"p{n:02}]") for n in range(50))
+    plan = plan_of(fills.replace("run =", RAISED + "run =") + READERS, fills + READERS)
+    codes = [code for _, code, _ in follows(plan)]
+    assert (codes.count("refill"), codes.count("stale"), codes.count("reaches")) == (50, 3, 47)
+    assert plan["forecast"]["partitions"] == 51 * 43 + 2
+
+
+@pytest.mark.parametrize(
+    ("config", "limits", "tripped"),
+    [
+        (FETCH, {"max_partitions": 43, "max_cost": 0, "strict": True}, []),
+        (FETCH, {"max_partitions": 42}, ["max_partitions"]),
+        (PRICES + FETCH + PAID, {"max_cost": 1000}, []),
+        (PRICES + FETCH + PAID, {"max_cost": 40}, ["max_cost"]),
+        (FETCH + PAID, {"max_cost": 10**9}, ["max_cost"]),
+        (FETCH + 'reads = ["nowhere"]', {"strict": True}, ["strict"]),
+    ],
+)
+def test_gates(config, limits, tripped):
+    gates = plan_of(config, "", **limits)["gates"]
+    assert {gate["gate"] for gate in gates} == set(limits)
+    assert [gate["gate"] for gate in gates if gate["tripped"]] == tripped
+
+
+def test_a_cost_equal_to_the_limit_passes():
+    usd = plan_of(PRICES + FETCH + PAID, "")["forecast"]["usd"]
+    at, under = (plan_of(PRICES + FETCH + PAID, "", max_cost=most)["gates"][0] for most in (usd, usd - 0.001))
+    assert (at["tripped"], under["tripped"]) == (False, True)
+    assert under["text"].endswith(f"${usd - 0.001:.3f}")
