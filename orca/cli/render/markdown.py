@@ -1,0 +1,172 @@
+"""`orca plan --markdown`: a pull-request comment."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from difflib import unified_diff
+from itertools import islice
+from os.path import commonprefix
+
+from orca.cli.render import forecast as words
+from orca.cli.render.changes import toml_text
+from orca.cli.render.graph import mermaid_label
+from orca.cli.render.markdown_text import code, fenced, one_line, prose, row, size
+from orca.cli.render.plan import ledger_text
+from orca.cli.render.text import Report, indented, sections, when
+from orca.policy.reason import count
+
+# Bytes for each part. With the headings they stay under GitHub's 65,536 characters for a comment.
+_ROOM = {"gates": 4000, "changes": 24_000, "rows": 10_000, "remarks": 5000, "warnings": 7000}
+MOST_NODES = 30
+MOST_EDGES = 80
+_MOST_LINES = 30  # of one pipeline's diff
+_MOST_CONSEQUENCES = 8
+_WIDEST = 160  # characters in a line of a diff
+_ACTIONS = {"remove": "removed", "change": "changed", "add": "added"}
+_STROKES = {"add": "#2da44e", "change": "#bf8700", "remove": "#cf222e"}
+_SEE_JSON = "`orca plan --json` lists them"
+
+
+def markdown_lines(plan: Report) -> list[str]:
+    return sections(
+        [f"## orca plan: {_headline(plan['forecast'])}"],
+        [_summary(plan)],
+        _gates(plan["gates"]),
+        _titled("Changes", _changes(plan)),
+        _titled("Forecast", _forecast(plan["forecast"])),
+        _titled("Warnings", _bullets(plan["warnings"], "warnings")),
+        _titled("What it touches", _graph(plan["touched"])),
+    )
+
+
+def _titled(title: str, lines: list[str]) -> list[str]:
+    return [f"### {title}", "", *lines] if lines else []
+
+
+def _fit(blocks: Iterable[list[str]], total: int, part: str) -> list[str]:
+    """As many whole blocks as the part has room for, and a count of the rest."""
+    lines: list[str] = []
+    room = _ROOM[part]
+    for block in blocks:
+        if (room := room - size(block)) < 0:
+            break
+        lines += block
+        total -= 1
+    return sections(lines, [f"And {total:,} more: {_SEE_JSON}."] if total else [])
+
+
+def _bullets(texts: list[str], part: str) -> list[str]:
+    return _fit(([f"- {prose(text)}"] for text in texts), len(texts), part)
+
+
+def _headline(forecast: Report) -> str:
+    return words.total_text(forecast) if forecast["pipelines"] else "nothing to run"
+
+
+def _summary(plan: Report) -> str:
+    counts = Counter(change["action"] for change in plan["changes"])
+    parts = [
+        f"{count(counts[action], 'pipeline')} {word}" for action, word in _ACTIONS.items() if counts[action]
+    ]
+    if plan["settings"]:
+        parts.append(f"{count(len(plan['settings']), 'setting')} changed")
+    against = f" against {code(plan['base'])}" if plan["base"] else ""
+    against += f" ({plan['base_commit'][:10]})" if plan["base_commit"] else ""
+    warned = f" {count(len(plan['warnings']), 'warning')}." if plan["warnings"] else ""
+    ledger = f" {ledger_text(plan)}" if plan["base"] else ""
+    return f"{', '.join(parts) or 'No changes'}{against}, as of {when(plan['now'])}.{warned}{ledger}"
+
+
+def _gates(gates: list[Report]) -> list[str]:
+    tripped = [gate["text"] for gate in gates if gate["tripped"]]
+    passed = ", ".join(code("--" + gate["gate"].replace("_", "-")) for gate in gates if not gate["tripped"])
+    alert = ["[!CAUTION]", f"**{count(len(tripped), 'gate')} tripped**", *_bullets(tripped, "gates")]
+    return sections(
+        [f"> {line}".rstrip() for line in alert] if tripped else [],
+        [f"Gates passed: {passed}."] if passed else [],
+    )
+
+
+def _changes(plan: Report) -> list[str]:
+    def blocks() -> Iterator[list[str]]:
+        if plan["settings"]:
+            yield ["", "**Settings**", "", *_diff(plan["settings"])]
+        for action in _ACTIONS:
+            yield from (["", *_change(change)] for change in plan["changes"] if change["action"] == action)
+
+    lines = _fit(blocks(), len(plan["changes"]) + bool(plan["settings"]), "changes")
+    return lines[1:] if lines and not lines[0] else lines
+
+
+def _change(change: Report) -> list[str]:
+    effects = [f"- {prose(each['text'])}" for each in change["consequences"][:_MOST_CONSEQUENCES]]
+    if hidden := len(change["consequences"]) - len(effects):
+        effects.append(f"- And {hidden:,} more: {_SEE_JSON}.")
+    title = f"**{code(change['pipeline'])}** is {_ACTIONS[change['action']]}"
+    return sections([title], _diff(change["keys"]), effects)
+
+
+def _diff(keys: list[Report]) -> list[str]:
+    every = (line for key in keys for line in _difference(key))
+    lines = [one_line(line, _WIDEST) for line in islice(every, _MOST_LINES + 1)]
+    if len(lines) > _MOST_LINES:
+        lines[-1] = "  … (orca plan --json has the rest)"
+    return fenced("diff", lines) if lines else []
+
+
+def _difference(change: Report) -> list[str]:
+    key, old, new = change["key"], change["old"], change["new"]
+    if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
+        _, _, *script = unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm="")
+        return [f"  {key}:", *(f"{line[0]}   {line[1:]}" for line in script if line[0] != "@")]
+    texts = {sign: toml_text(value) for sign, value in (("-", old), ("+", new)) if value is not None}
+    # A long value is shown from near where it differs.
+    alike = len(commonprefix(list(texts.values()))) if len(texts) == 2 else 0  # noqa: RUF071
+    if alike > _WIDEST // 2:
+        texts = {sign: "…" + text[alike - _WIDEST // 4 :] for sign, text in texts.items()}
+    return [f"{sign} {key} = {text}" for sign, text in texts.items()]
+
+
+def _forecast(forecast: Report) -> list[str]:
+    pipelines = forecast["pipelines"]
+    if not pipelines:
+        return []
+    cells = map(words.pipeline_cells, words.shown_pipelines(forecast))
+    rows = ([row([code(name), *map(prose, rest)])] for name, *rest in cells)
+    head = [row(words.HEADINGS), row(["---", "--:", "--:", "--:", "---", "---", "---"])]
+    return sections(
+        [*head, *_fit(rows, len(pipelines), "rows")], _bullets(words.remarks(forecast), "remarks")
+    )
+
+
+def _graph(touched: Report) -> list[str]:
+    """Nodes are numbered, since a name may be a word of Mermaid's."""
+    pipelines = touched["pipelines"]
+    if len(pipelines) < 2:
+        return []
+    shown = sorted(pipelines, key=lambda each: (not each["partitions"], each["action"] == "rerun"))[
+        :MOST_NODES
+    ]
+    ids = {pipeline["name"]: f"p{number}" for number, pipeline in enumerate(shown)}
+    edges = [f"{ids[start]} --> {ids[end]}" for start, end in touched["edges"] if start in ids and end in ids]
+    actions = {pipeline["action"] for pipeline in shown}
+    styles = [
+        f"classDef {action} stroke:{colour},stroke-width:3px"
+        for action, colour in _STROKES.items()
+        if action in actions
+    ]
+    nodes = [_node(ids[pipeline["name"]], pipeline) for pipeline in shown]
+    chart = fenced("mermaid", ["flowchart LR", *indented([*nodes, *edges[:MOST_EDGES], *styles])])
+    if len(shown) == len(pipelines) and len(edges) <= MOST_EDGES:
+        return chart
+    return sections(chart, [f"This is part of a graph of {len(pipelines):,} pipelines: {_SEE_JSON}."])
+
+
+def _node(node: str, pipeline: Report) -> str:
+    action = pipeline["action"]
+    facts = [_ACTIONS[action]] if action in _ACTIONS else []
+    if pipeline["partitions"]:
+        facts.append(count(pipeline["partitions"], "partition"))
+    label = "<br>".join([mermaid_label(one_line(pipeline["name"], 48)), *facts])
+    return f'{node}["{label}"]' + (f":::{action}" if action in _STROKES else "")
