@@ -46,7 +46,7 @@ def start(session: Session, pipeline: str, keys: str | None) -> None:
 @click.argument("keys")
 @click.option("--rerun", is_flag=True, help="Run the partitions that are done, too.")
 @click.option("--stale", is_flag=True, help="Run only done partitions whose inputs have changed since.")
-@click.option("--dry-run", is_flag=True, help="Say what would be queued, and queue nothing.")
+@click.option("--dry-run", is_flag=True, help="Show its runs, cost and end, and queue nothing.")
 def backfill(session: Session, pipeline: str, keys: str, rerun: bool, stale: bool, dry_run: bool) -> None:
     """Queue runs for the partitions that are neither done nor live.
 
@@ -73,6 +73,10 @@ def backfill(session: Session, pipeline: str, keys: str, rerun: bool, stale: boo
         }
         verb = "Would queue" if dry_run else "Queued"
         headline = f"{verb} {count(queued.run_count, 'run')} of {_subject(report)}."
+        if dry_run:
+            from orca.plan.forecast import backfill_forecast
+
+            report["forecast"] = backfill_forecast(queued.world, pipeline, queued.keys, session.now())
         _show(session, report, headline if queued.keys else f"Nothing to queue for {pipeline}.")
         if queued.runs:
             _warn_if_held(store, [pipeline])
@@ -82,7 +86,7 @@ def backfill(session: Session, pipeline: str, keys: str, rerun: bool, stale: boo
 @click.argument("dataset")
 @click.argument("keys")
 @click.option("--widen", is_flag=True, help="Follow the edges: a day, so its month, so that month's days.")
-@click.option("--dry-run", is_flag=True, help="Show the plan, and queue nothing. Needs no store.")
+@click.option("--dry-run", is_flag=True, help="Show its plan and cost, and queue nothing. Needs no store.")
 def rebuild(session: Session, dataset: str, keys: str, widen: bool, dry_run: bool) -> None:
     """Rerun everything downstream of a dataset, level by level.
 
@@ -101,10 +105,13 @@ def rebuild(session: Session, dataset: str, keys: str, widen: bool, dry_run: boo
 
     now = session.now()
     if dry_run:
+        from orca.plan.forecast import rebuild_forecast
+
         world, notes = _as_if_registered(session)
         plan = plan_rebuild(world, dataset, keys, now, widen)
         planned = rebuild_report(world, Rebuild(0, dataset, keys.strip(), now, plan.entries))
-        show(planned | {"id": None, "status": None}, plan.notes + notes)
+        forecast = rebuild_forecast(world, plan.entries, now)
+        show(planned | {"id": None, "status": None, "forecast": forecast}, plan.notes + notes)
         return
     with session.open() as store:
         made, notes = datasets.rebuild(store, dataset, keys, now, widen)
@@ -288,7 +295,15 @@ def _show(session: Session, report: Mapping[str, Any], *lines: str) -> None:
         f"Left out {keys['ranges'] or 'the pipeline'}: {_LEFT_OUT[why]}."
         for why, keys in report.get("left_out", {}).items()
     ]
-    session.emit(report, lambda: say("\n".join([*lines, *left_out])))
+    session.emit(report, lambda: say("\n".join([*lines, *left_out, *_estimate(report)])))
+
+
+def _estimate(report: Mapping[str, Any]) -> list[str]:
+    if "forecast" not in report or not report["forecast"]["pipelines"]:
+        return []
+    from orca.cli.render.forecast import forecast_lines
+
+    return ["", *forecast_lines(report["forecast"])]
 
 
 def _show_run(

@@ -59,6 +59,7 @@ def test_what_each_command_says(registered, snapshot):
         "commit raw 2023-01-01",
         "commit landing",
         "unpause months",
+        "rebuild landing 2024-02-15..2024-02-16 --dry-run",
         "rebuild landing 2024-02-15..2024-02-16",
         "cancel --rebuild 1",
     )
@@ -94,6 +95,8 @@ def test_a_rebuild_runs_what_its_dry_run_showed_without_a_store(project):
     assert "--widen would add 28 partitions of shares" in project.json(*asked, "--dry-run")["notes"][0]
     planned = project.json(*asked, "--widen", "--dry-run")
     assert planned["id"] is None
+    estimate = [(each["name"], each["partitions"], each["runs"]) for each in planned["forecast"]["pipelines"]]
+    assert estimate == [("days", 1, 1), ("months", 1, 1), ("shares", 29, 1)]
     assert not (project.path / ".orca").exists()
 
     project.orca("register")
@@ -102,6 +105,22 @@ def test_a_rebuild_runs_what_its_dry_run_showed_without_a_store(project):
     project.orca("run", "--until-idle")
     ran = [(run["pipeline"], run["trigger"], len(run["partitions"])) for run in project.runs()]
     assert ran == [("days", "rebuild", 1), ("months", "rebuild", 1), ("shares", "rebuild", 29)]
+
+
+def test_a_dry_backfill_prices_its_own_runs_and_the_sensors_they_wake(project):
+    paid = 'placement = "ec2"\nexpected_duration = "30m"\n'
+    project.write(CONFIG.replace("[defaults]\n", '[prices]\n"c7g.large" = 1\n[defaults]\n' + paid))
+    project.orca("register")
+    project.orca("mark", "days", "2024-02-01..2024-02-04", "--done")
+    forecast = project.json("backfill", "days", "2024-02-01..2024-02-10", "--dry-run")["forecast"]
+    days, months = forecast["pipelines"]
+    assert (days["name"], days["runs"], days["usd"]) == ("days", 6, pytest.approx(6 * 0.5 * 1.2))
+    assert (months["name"], months["partitions"], months["woken_by"]) == ("months", 1, ["days"])
+    assert project.runs() == []
+
+    done = ("backfill", "days", "2024-02-01", "--dry-run")
+    assert project.json(*done)["forecast"]["runs"] == 0
+    assert "Forecast" not in project.orca(*done).stdout
 
 
 def test_a_dry_run_follows_an_edited_config_and_says_so(registered, tmp_path):
