@@ -24,11 +24,14 @@ def bash(project, *args):
     return subprocess.run(["bash", *args], cwd=project.path, env=project.env, capture_output=True, text=True)
 
 
+def commands_under(project, heading):
+    readme = (project.path / "README.md").read_text()
+    return re.search(f"## {heading}\n.*?```sh\n(.*?)```", readme, re.DOTALL)[1]
+
+
 def follow_readme(project, heading):
     """Runs the commands under a heading, and returns the runs that they made."""
-    readme = (project.path / "README.md").read_text()
-    commands = re.search(f"## {heading}\n.*?```sh\n(.*?)```", readme, re.DOTALL)[1]
-    done = bash(project, "-e", "-c", commands)
+    done = bash(project, "-e", "-c", commands_under(project, heading))
     assert done.returncode == 0, done.stdout + done.stderr
     return [(run["pipeline"], run["trigger"], run["status"], *run["partitions"]) for run in project.runs()]
 

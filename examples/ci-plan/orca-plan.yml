@@ -1,0 +1,59 @@
+name: orca plan
+
+on: pull_request
+
+permissions:
+  contents: read
+  pull-requests: write
+
+concurrency:
+  group: orca-plan-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 2 # the pull request's merge commit, and the base as its first parent
+          persist-credentials: false
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+
+      - name: Install orca
+        env:
+          ORCA_SOURCE: ${{ vars.ORCA_SOURCE }}
+        run: pip install "${ORCA_SOURCE:?set this repository variable to a git URL or path of orca}"
+
+      - name: Plan
+        id: plan
+        run: |
+          status=0
+          orca plan --base HEAD^ --markdown --max-cost 50 --strict > "$RUNNER_TEMP/plan.md" || status=$?
+          if [ ! -s "$RUNNER_TEMP/plan.md" ]; then
+            echo "## orca plan failed: see the job's log" > "$RUNNER_TEMP/plan.md"
+          fi
+          cat "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
+          exit "$status"
+
+      - name: Comment
+        # Also after a gate trips. A fork's token can't comment.
+        if: >-
+          !cancelled() && steps.plan.outcome != 'skipped'
+          && github.event.pull_request.head.repo.full_name == github.repository
+        env:
+          GH_TOKEN: ${{ github.token }}
+          ISSUES: repos/${{ github.repository }}/issues
+          NUMBER: ${{ github.event.pull_request.number }}
+        run: |
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith("## orca plan"))) | .id'
+          ids=$(gh api --paginate "$ISSUES/$NUMBER/comments" --jq "$ours")
+          if [ -n "$ids" ]; then
+            gh api --silent -X PATCH "$ISSUES/comments/${ids%%$'\n'*}" -F "body=@$RUNNER_TEMP/plan.md"
+          else
+            gh api --silent -X POST "$ISSUES/$NUMBER/comments" -F "body=@$RUNNER_TEMP/plan.md"
+          fi
