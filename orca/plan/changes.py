@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -76,12 +76,13 @@ def registration_warnings(world: World, compiled: Compiled) -> list[str]:
 
 def _pipeline_changes(old: Pipeline, new: Pipeline) -> list[Keys]:
     names = list(dict.fromkeys(step.name for step in (*new.steps, *old.steps)))
-    return _differences(_pipeline_keys(old, names), _pipeline_keys(new, names))
+    alike = {field.name for field in fields(new) if getattr(old, field.name) == getattr(new, field.name)}
+    return _differences(_pipeline_keys(old, names, alike), _pipeline_keys(new, names, alike))
 
 
-def _pipeline_keys(pipeline: Pipeline, step_names: list[str]) -> Keys:
+def _pipeline_keys(pipeline: Pipeline, step_names: list[str], without: set[str]) -> Keys:
     """A step that it lacks stands at its defaults, so that only what the other side set is shown."""
-    keys = _table("", pipeline, without=("name", "steps"))
+    keys = _table("", pipeline, without={"name", "steps", *without})
     keys["steps"] = [step.name for step in pipeline.steps]
     steps = {step.name: step for step in pipeline.steps}
     for name in step_names:
@@ -107,7 +108,7 @@ def _settings_keys(project: Project, dataset_names: list[str]) -> Keys:
     return {_FROM_VARIABLES.get(key, key): value for key, value in keys.items()}
 
 
-def _table(prefix: str, table: Any, without: tuple[str, ...] = ()) -> Keys:
+def _table(prefix: str, table: Any, without: Container[str] = ()) -> Keys:
     keys: Keys = {}
     for name in (field.name for field in fields(table) if field.name not in without):
         value = getattr(table, name)
