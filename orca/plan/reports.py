@@ -157,7 +157,7 @@ def pending_waits(world: World, state: PipelineState, now: float) -> Iterator[Wa
         causes.append(Wait(free - whole, readiness_hold(world, state, free - whole, now)))
     if state.pipeline.sensor_wait:
         overdue, _ = state.pending.older_than(now - state.pipeline.sensor_wait)
-        for name, keys in sorted(upstream_work(world, state, whole - overdue).items()):
+        for name, keys in sorted(upstream_work(world, state, whole - overdue, now).items()):
             causes.append(Wait(keys, Reason("upstream", f"waits for {name}, upstream"), name))
             whole -= keys
     if behind := whole - ready_together(world, state, whole, now):  # in a sequence, after one that waits

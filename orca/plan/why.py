@@ -13,7 +13,7 @@ from orca.policy.ranges import late
 from orca.policy.readiness import Gap
 from orca.policy.reason import Reason
 from orca.policy.starts import pipeline_hold
-from orca.state import Fact, Owner, PipelineState, Run, World
+from orca.state import Fact, Owner, PipelineState, Role, Run, World
 
 MOST_FOLLOWED = 1000  # links
 _ENDS_SHOWN = 4  # links at each end of a long chain
@@ -59,6 +59,8 @@ def _most_in_need(
 ) -> tuple[Partition, str]:
     pipeline, found = state.pipeline, coverage(world, state, now)
     found |= {"failed": needing_person(state), "late": late(state, now), "sensed": state.pending.keys}
+    for word in ("waiting", "sensed"):
+        found[word] -= state.keys(Fact.SKIPPED)
     for word in ("failed", "retrying", "late", "waiting", "sensed", "stale", "running", "queued", "missing"):
         if keys := found[word] if among is None else found[word] & among:
             return Partition(state, keys.first), f"the first {word} partition"
@@ -102,8 +104,8 @@ def _undelivered(world: World, dataset: str, label: str) -> Link:
         return Link("missing", Reason("sense_error", text), keys_command("commit", dataset, label))
     skip = keys_command("mark", dataset, label, "--skipped")
     if declared and declared.source:
-        text = "no poll has found it yet; if it will never come, accept the hole"
-        return Link("missing", Reason("not_arrived", text), skip, unaided=True)
+        where = f" at {declared.files.replace('{partition}', label)}" if declared.files else ""
+        return Link("missing", Reason("not_polled", f"no poll has found it{where} yet"), skip, unaided=True)
     text = f"no snapshot has named it; record one, or accept the hole with `{skip}`"
     return Link("missing", Reason("not_arrived", text), keys_command("commit", dataset, label))
 
@@ -116,9 +118,11 @@ def _notes(inquiry: Inquiry, at: Partition, chain: list[tuple[str, str, Link]]) 
         notes.append(
             f"It has been late since {minute_text(pipeline.grid.end_of(at.key) + pipeline.deadline)}."
         )
-    if at.key in state.runs.live_keys & (state.pending.keys | state.keys(Fact.REFIRE)):
+    if link.run and at.key in state.runs.live_keys & (state.pending.keys | state.keys(Fact.REFIRE)):
         asker = "snapshot" if at.key in state.pending.keys else "fire"
         notes.append(f"A {asker} came meanwhile, so it runs once more afterwards.")
+    if link.state == "waiting" and at.key in state.keys(Fact.SKIPPED):
+        notes.append("It is marked as skipped, and runs only if what it waits for comes after all.")
     if (hold := pipeline_hold(world, state)) and hold.code != link.reason.code and link.state != "done":
         notes.append(f"The pipeline is held: {hold.text}.")
     unasked = link.reason.code == "inputs" and link.run is None and at.key not in state.pending.keys
@@ -136,8 +140,10 @@ def _report(
 ) -> Report:
     (name, label, first), root = chain[0], chain[-1][2]
     command = root.command
-    if root.unaided and not inquiry.alive:
+    if root.unaided and not any(owner.role is Role.RUNTIME for owner in inquiry.alive):
         command = "orca run"
+        if root.reason.code == "not_polled":
+            notes = [*notes, f"If it will never come: {root.command}"]
         if root.reason.code != "no_runtime":
             notes = [*notes, "No runtime is alive, and nothing moves until one is."]
     times = [link.reason.until for _, _, link in chain if link.reason.until is not None]

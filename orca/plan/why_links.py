@@ -5,24 +5,35 @@ The deciding functions say what holds it. This only asks them in turn, and finds
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from orca.partitions import KeySet, Kind, duration_text, eta_text, minute_text, union
+from orca.partitions import EMPTY, KeySet, Kind, duration_text, eta_text, minute_text, union
 from orca.plan.reports import keys_command, pending_waits
+from orca.policy.budget import hourly_price
 from orca.policy.fill_status import rate
 from orca.policy.fills import decide_fill, untaken
 from orca.policy.fires import due_fires, fire_after, fire_keys
 from orca.policy.ranges import coverage_range
-from orca.policy.readiness import Gap, held_keys, input_gaps, ready_keys, ready_together
+from orca.policy.readiness import (
+    Gap,
+    as_started,
+    blocked_in,
+    held_keys,
+    input_gaps,
+    ready_keys,
+    ready_together,
+)
 from orca.policy.reason import Reason, count
 from orca.policy.rebuilds import reservations
 from orca.policy.sensing import busy_keys, overlapping
 from orca.policy.starts import pipeline_hold, waiting_reason
-from orca.policy.steps import passed
+from orca.policy.steps import next_tasks, passed
 from orca.state import Fact, Owner, PipelineState, Rebuild, Run, Status, World
 
 NEXT_TICK = Reason("next_tick", "starts at the next tick")
+REGISTER = "orca register"
 _MOST_GAPS = 3
 
 
@@ -77,9 +88,50 @@ class Inquiry:
         return None
 
     def _held(self, word: str, at: Partition, reason: Reason, lead: str = "") -> Link:
-        command = f"orca unpause {at.state.name}" if reason.code == "paused" else None
-        unaided = reason.code not in ("paused", "not_set_up")
-        return Link(word, replace(reason, text=lead + reason.text), command, unaided=unaided)
+        state, reason = at.state, replace(reason, text=lead + reason.text)
+        if reason.code == "paused":
+            return Link(word, reason, f"orca unpause {state.name}")
+        if reason.code == "no_worker":
+            return Link(word, reason, shlex.join(["orca", "worker", "--pool", state.pipeline.pool or ""]))
+        if self._needs_setting(state, reason):
+            return Link(word, replace(reason, until=None), REGISTER)
+        if reason.code == "max_runs" and (ahead := self._in_slot(at)):
+            return Link(word, reason, cause=ahead, unaided=True)
+        return Link(word, reason, unaided=True)
+
+    def _needs_setting(self, state: PipelineState, reason: Reason) -> bool:
+        if reason.code == "price_unknown":
+            return hourly_price(self.world.project, state.pipeline) is None
+        return reason.code in ("not_set_up", "no_budget") or (reason.code == "budget" and not reason.until)
+
+    def _in_slot(self, at: Partition) -> Partition | None:
+        """A partition of the oldest run that has a slot which `at` needs."""
+        state, own = at.state, at.state.runs.holder(at.key)
+        is_fill = own.is_fill if own else at.key not in state.pending.keys
+        going = [run for run in state.runs.running.values() if run.is_fill == is_fill]
+        if is_fill and own is None:  # the fill counts its runs that are yet to start, or to retry
+            going = [
+                run for run in state.runs.fills.values() if not held_keys(self.world, state, run, self.now)
+            ]
+        if (run := min(going, key=lambda run: run.id, default=None)) is None:
+            return None
+        return self._front(state, run)
+
+    def _front(self, state: PipelineState, run: Run) -> Partition:
+        """The partition to ask about when a whole run is in the way."""
+        going = self._next_keys(state, run) if run.status is Status.RUNNING else EMPTY
+        return Partition(state, (going or run.keys - passed(run, state.pipeline.steps) or run.keys).first)
+
+    def _in_way(self, state: PipelineState, keys: KeySet) -> Partition | None:
+        """The front of a live run that has one of `keys`."""
+        live = keys & state.runs.live_keys
+        run = state.runs.holder(live.first) if live else None
+        return self._front(state, run) if run else None
+
+    def _next_keys(self, state: PipelineState, run: Run) -> KeySet:
+        """The keys that a run is working on, or would be if it were running."""
+        blocked = blocked_in(self.world, state, run, self.now)
+        return union(task.keys for task in next_tasks(state.pipeline, run, EMPTY, blocked))
 
     def _in_run(self, at: Partition) -> Link | None:
         state, run = at.state, at.state.runs.holder(at.key)
@@ -87,19 +139,51 @@ class Inquiry:
             return None
         lead = f"in {run.trigger} run {run.id}"
         if (reason := waiting_reason(self.world, run, self.alive, self.now)) is None:
-            text = f"{lead}, since {minute_text(run.attempt_started or self.now)}"
-            text += ", which is being cancelled" if run.cancelling else ""
-            return Link("running", Reason("running", text), f"orca logs {run.id} -f", run.id, unaided=True)
+            return replace(self._in_attempt(at, run, lead), run=run.id)
         if run.status is Status.RETRYING:
             lead += f", whose attempt {run.attempts} failed ({run.error})"
-        if reason.code != "inputs":
-            return replace(self._held(run.status.value, at, reason, f"{lead}; "), run=run.id)
-        held = held_keys(self.world, state, run, self.now)
-        if at.key in held:
+        held = blocked_in(self.world, state, as_started(state.pipeline, run), self.now)
+        if at.key in held and not pipeline_hold(self.world, state):
             return replace(self._unready(at, f"{lead}; "), run=run.id)
-        first = Partition(state, (held.within(None, at.key).tail(1) or held).first)
-        text = f"{lead}, which is held up by {self.label(first)}"
-        return Link("waiting", Reason("inputs", text), run=run.id, cause=first)
+        if reason.code == "inputs":
+            return replace(self._held_up(at, held, lead), run=run.id)
+        link = self._held(run.status.value, at, reason, f"{lead}; ")
+        return replace(link, run=run.id, unaided=link.unaided and state.pipeline.pool is None)
+
+    def _held_up(self, at: Partition, by: KeySet, lead: str) -> Link:
+        first = Partition(at.state, (by.within(None, at.key).tail(1) or by).first)
+        return Link(
+            "waiting", Reason("inputs", f"{lead}, which is held up by {self.label(first)}"), cause=first
+        )
+
+    def _in_attempt(self, at: Partition, run: Run, lead: str) -> Link:
+        """Of a partition whose run is running, though perhaps not for it."""
+        state, watch = at.state, f"orca logs {run.id} -f"
+        orphaned = all(owner.id != run.owner for owner in self.alive)
+        if run.cancelling:
+            text = f"{lead}, which is being cancelled; it ends once its steps have stopped"
+            return Link("running", Reason("cancelling", text), watch, unaided=orphaned)
+        if going := self._next_keys(state, run):
+            if at.key in run.failed_keys:
+                retries = run.failures < state.pipeline.retries
+                then = "tries it again" if retries else f"fails, and `orca resume {run.id}` runs it again"
+                text = f"a step failed for it {lead}, which goes on with its other partitions and then {then}"
+                word = "retrying" if retries else "failed"
+                return Link(word, Reason("step_failed", text), watch, unaided=orphaned)
+            if at.key not in going:
+                return self._behind_in_attempt(at, run, going, lead)
+        text = f"{lead}, since {minute_text(run.attempt_started or self.now)}"
+        return Link("running", Reason("running", text), watch, unaided=orphaned)
+
+    def _behind_in_attempt(self, at: Partition, run: Run, going: KeySet, lead: str) -> Link:
+        blocked = blocked_in(self.world, at.state, run, self.now)
+        if at.key in blocked:
+            return self._unready(at, f"{lead}; ")
+        stopped = blocked | run.failed_keys
+        if at.state.pipeline.sequential and at.key in run.keys.reached_from(stopped):
+            return self._held_up(at, stopped, lead)
+        first = Partition(at.state, going.first)
+        return Link("waiting", Reason("turn", f"{lead}, which is busy with {self.label(first)}"), cause=first)
 
     def _unready(self, at: Partition, lead: str = "") -> Link:
         """Of a partition that the readiness rule holds."""
@@ -141,14 +225,16 @@ class Inquiry:
             if at.key not in keys:
                 continue
             lead = f"reserved by rebuild {number}"
-            if live := self.world.rebuilds[number].plan[state.name].keys & state.runs.live_keys:
-                first = Partition(state, live.first)
+            if first := self._in_way(state, self.world.rebuilds[number].plan[state.name].keys):
                 text = f"{lead}, which waits for the run that has {self.label(first)}"
                 return Link("waiting", Reason("rebuild", text), cause=first)
             return self._held("waiting", at, pipeline_hold(self.world, state) or NEXT_TICK, f"{lead}; ")
         if at.key in state.keys(Fact.REFIRE):
             reason = pipeline_hold(self.world, state) or replace(NEXT_TICK, code="refire")
-            return self._held("waiting", at, reason, "a fire found it taken, so it runs once more; ")
+            if first := self._in_way(state, at.keys):
+                reason = Reason("refire", f"it waits for the run that has {self.label(first)}")
+            link = self._held("waiting", at, reason, "a fire found it taken, so it runs once more; ")
+            return replace(link, cause=first)
         return self._sensed(at) if at.key in state.pending.keys else None
 
     def _sensed(self, at: Partition) -> Link:
@@ -156,12 +242,15 @@ class Inquiry:
         wait = next(wait for wait in pending_waits(world, at.state, self.now) if at.key in wait.keys)
         if wait.reason.code == "inputs":
             return self._unready(at, "sensed; ")
+        if wait.reason.code == "live":
+            reason = replace(wait.reason, text=f"sensed; {wait.reason.text}")
+            return Link("waiting", reason, cause=self._in_way(at.state, at.keys))
         if wait.upstream is None:
             return self._held("waiting", at, wait.reason, "sensed; ")
         until = at.state.pending.since[at.key] + pipeline.sensor_wait
         text = f"sensed; {wait.reason.text}, or until sensor_wait runs out at {minute_text(until)}"
         upstream = world.states[wait.upstream]
-        busy = busy_keys(world, upstream)
+        busy = busy_keys(world, upstream, self.now)
         while len(busy) > 1:  # halving, to the first of its keys that this one waits for
             half = busy.head(len(busy) // 2)
             busy = half if overlapping(upstream.pipeline, half, pipeline, at.keys) else busy - half
@@ -172,8 +261,7 @@ class Inquiry:
         kind = state.pipeline.partitions
         for run in reversed(state.runs.failed_over(at.keys)):
             if at.key in run.owed and run.kind is kind:
-                reason = Reason("failed", f"run {run.id} failed: {run.error}")
-                return Link("failed", reason, f"orca resume {run.id}", run.id)
+                return self._in_failed_run(at, run)
         if at.key not in state.keys(Fact.TRIED) - state.done - state.keys(Fact.SKIPPED):
             return None
         ours = (run for run in self.cancelled if run.pipeline == state.name and run.kind is kind)
@@ -182,11 +270,22 @@ class Inquiry:
         reason = Reason("given_up", f"{what}, and the fill doesn't take it again")
         return Link("failed", reason, self._command("backfill", at), number)
 
+    def _in_failed_run(self, at: Partition, run: Run) -> Link:
+        state, text = at.state, f"run {run.id} failed: {run.error}"
+        if not (taken := run.keys & state.runs.live_keys):
+            return Link("failed", Reason("failed", text), f"orca resume {run.id}", run.id)
+        text += f"; it can't be resumed while another run has {self.label(Partition(state, taken.first))}"
+        command = self._command("backfill", at, *(["--rerun"] if at.key in state.done else []))
+        return Link("failed", Reason("failed", text), command, run.id)
+
     def _later_in_rebuild(self, at: Partition) -> Link | None:
         state = at.state
         if state.pipeline.fills_all and untaken(state, at.keys):
             return None  # the fill doesn't wait for the rebuild to reach it
-        for _, rebuild in sorted(self.world.rebuilds.items()):
+        due = reservations(self.world, state.name)  # what those leave unreserved, another run needs first
+        for rebuild in (
+            rebuild for number, rebuild in sorted(self.world.rebuilds.items()) if number not in due
+        ):
             if (entry := rebuild.plan.get(state.name)) and entry.run is None and at.key in entry.keys:
                 return self._behind_level(rebuild, f"at level {entry.level} of rebuild {rebuild.id}")
         return None
@@ -198,12 +297,15 @@ class Inquiry:
                 run = self.world.runs.get(entry.run or 0)
                 how = f"failed: {run.error}" if run else "was cancelled"
                 text = f"{lead}, which stopped when run {entry.run} of {entry.pipeline} {how}"
+                if first := self._in_way(self.world.states[entry.pipeline], entry.keys):
+                    text += f"; `orca resume {entry.run}` must wait for the run that has {self.label(first)}"
+                    return Link("waiting", Reason("rebuild_stopped", text), run=entry.run, cause=first)
                 return Link("waiting", Reason("rebuild_stopped", text), f"orca resume {entry.run}", entry.run)
         entry = unfinished[0]
-        state, run = self.world.states[entry.pipeline], self.world.runs.get(entry.run or 0)
-        left = (run and run.keys - passed(run, state.pipeline.steps)) or entry.keys
+        state = self.world.states[entry.pipeline]
+        first = self._in_way(state, entry.keys) or Partition(state, entry.keys.first)
         text = f"{lead}, which is at level {entry.level}, with {entry.pipeline}"
-        return Link("waiting", Reason("rebuild", text), cause=Partition(state, left.first))
+        return Link("waiting", Reason("rebuild", text), cause=first)
 
     def _settled(self, at: Partition) -> Link | None:
         state = at.state
@@ -273,7 +375,10 @@ class Inquiry:
             names = list(pipeline.inputs)
             some = " or ".join(names[:_MOST_GAPS]) + (" or another input" if names[_MOST_GAPS:] else "")
             covering = "" if pipeline.partitions is Kind.NONE else " that covers it"
-            reason = Reason("no_snapshot", f"the next snapshot of {some}{covering} runs it")
+            text = f"the next snapshot of {some}{covering} runs it"
+            if pipeline.wait_for_inputs and self._is_ready(at, at.keys):
+                text = f"it lacks no input, but a sensor takes only new snapshots: {text}"
+            reason = Reason("no_snapshot", text)
         else:
             reason = Reason("not_asked", "no fill, fire or sensor will run it")
         return Link("missing", reason, self._command("backfill", at))
@@ -296,4 +401,6 @@ class Inquiry:
             return self._held("missing", at, decision.idle, f"{place}; ")
         if per_hour := rate(state.fill_laps):
             place += f", ETA {eta_text(max(1, round((ahead + 1) * 3600 / per_hour)))}"
+        if decision.idle:
+            return self._held("missing", at, decision.idle, f"{place}; ")
         return self._held("missing", at, Reason("fill", place))

@@ -20,7 +20,7 @@ from orca.partitions import (
 )
 from orca.policy.fires import fire_keys
 from orca.policy.ranges import coverage_range, existing
-from orca.policy.readiness import ready_together
+from orca.policy.readiness import ready_keys, ready_together
 from orca.policy.rebuilds import ALL_KEYS, dataset_zone, reserved_keys
 from orca.project import Pipeline
 from orca.state import Commit, Fact, PipelineState, Status, World
@@ -88,7 +88,7 @@ def overlapping(upstream: Pipeline, keys: KeySet, reader: Pipeline, among: KeySe
     return among & convert(keys, upstream.grid, reader.grid).spread(max(reader.inputs.values(), default=0))
 
 
-def busy_keys(world: World, state: PipelineState) -> KeySet:
+def busy_keys(world: World, state: PipelineState, now: float) -> KeySet:
     """The keys that are live or will run again without anyone asking."""
     live = state.runs.live_keys
     for run in state.runs.begun.values():
@@ -96,15 +96,18 @@ def busy_keys(world: World, state: PipelineState) -> KeySet:
             live -= (
                 run.keys - run.owed - union(commit.source for commit in world.unseen.get(run.id, {}).values())
             )
-    return live | state.pending.keys | state.keys(Fact.REFIRE)
+    busy = live | state.pending.keys | state.keys(Fact.REFIRE)
+    if holes := busy & state.keys(Fact.SKIPPED):  # what they wait for isn't expected any more
+        busy -= holes - ready_keys(world, state, holes, now)
+    return busy
 
 
-def upstream_work(world: World, state: PipelineState, keys: KeySet) -> dict[str, KeySet]:
+def upstream_work(world: World, state: PipelineState, keys: KeySet, now: float) -> dict[str, KeySet]:
     """By pipeline upstream, those of `keys` that it has overlapping work for."""
     found = {}
     for name in world.graph.upstream(state.name):
         upstream = world.states[name]
-        if held := overlapping(upstream.pipeline, busy_keys(world, upstream), state.pipeline, keys):
+        if held := overlapping(upstream.pipeline, busy_keys(world, upstream, now), state.pipeline, keys):
             found[name] = held
     return found
 
@@ -121,7 +124,7 @@ def decide_sensor(world: World, state: PipelineState, now: float) -> SensorDecis
         return SensorDecision()
     ready = state.pending.keys - state.runs.live_keys - reserved_keys(world, state.name)
     recheck = None
-    if ready and pipeline.sensor_wait and (held := union(upstream_work(world, state, ready).values())):
+    if ready and pipeline.sensor_wait and (held := union(upstream_work(world, state, ready, now).values())):
         overdue, since = state.pending.older_than(now - pipeline.sensor_wait)
         recheck = None if since is None else since + pipeline.sensor_wait
         ready -= held - overdue

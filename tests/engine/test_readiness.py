@@ -53,6 +53,24 @@ def test_every_trigger_waits_for_both_vendors(store, trigger):
     assert sim.runs() == [f"a {trigger} succeeded 2024-03-15"]
 
 
+@pytest.mark.parametrize("queued", [False, True])
+def test_skipping_a_day_that_waits_for_a_vendor_releases_the_sensors_downstream(store, queued):
+    window = waits("b", {"dataset": "a", "lookback": 1}, sensor=True, end="2024-03-02")
+    sim = Sim(store, waits("a", "x", "y", start="2024-03-01", sensor=True) + window)
+    if queued:
+        runs.start(store, "a", "2024-03-01", sim.now)
+    commit(sim, "x", "2024-03-01..2024-03-02")
+    commit(sim, "y", "2024-03-02")
+    sim.settle()
+    assert ran(sim, "b") == []
+    pipelines.mark(store, "a", "2024-03-01", "skipped", sim.now)
+    sim.settle()
+    assert (ran(sim), ran(sim, "b")) == (["03-02"], ["03-02"])
+    commit(sim, "y", "2024-03-01")
+    sim.settle()
+    assert ran(sim, "b") == ["03-02", "03-01", "03-02"]
+
+
 def test_a_waiting_run_takes_no_slot_and_no_fill_yields_to_it(store):
     sim = Sim(store, waits("a", "x", start="2024-03-12", fills="all"))
     runs.backfill(store, "a", "2024-03-12..2024-03-13", sim.now)

@@ -4,6 +4,7 @@ import pytest
 
 from orca.cli.render.status import overview_lines
 from orca.cli.render.why import why_lines
+from orca.engine.results import Result, record_result
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, runs
 from orca.partitions import time_text
@@ -11,6 +12,8 @@ from orca.plan.coverage import coverage
 from orca.plan.reports import pipeline_report
 from orca.plan.status import status_report
 from orca.plan.why import why_report
+from orca.policy.steps import Task
+from orca.state import Charge, Owner, Role
 from orca.state.sources import SourceState
 from orca.store import history
 from tests.plan.scenes import always, busy
@@ -20,7 +23,8 @@ from tests.sim import Sim, failing, toml
 def report(sim, name, key=None, alive=True):
     with sim.store.read() as world:
         cancelled = history.runs(sim.store.db, status="cancelled")
-        return why_report(world, name, key, [sim.owner] if alive else [], sim.now, cancelled)
+        owners = [sim.owner] if alive is True else alive or []
+        return why_report(world, name, key, owners, sim.now, cancelled)
 
 
 def ask(sim, *questions, alive=True):
@@ -123,6 +127,117 @@ def test_a_fill_gives_the_place_in_line_and_an_eta(store, snapshot):
     sim.finish(run.id)
     sim.tick()
     assert ask(sim, "a 2024-03-01") == snapshot
+
+
+def test_a_budget_gives_midnight_or_the_setting_to_change(store, snapshot):
+    paid = {"start": "2024-03-14", "fills": "all", "placement": "ec2", "head_type": "x1.dollar"}
+    config = '[ec2]\nami = "ami-0123456789abcdef0"\n[prices]\n"x1.dollar" = 1.0\n'
+    config += toml("spent", fill_budget_per_day=3, **paid) + toml("small", fill_budget_per_day=1, **paid)
+    config += toml("unset", **paid) + toml("odd", fill_budget_per_day=3, **paid | {"head_type": "z9.odd"})
+    sim = Sim(store, config)
+    sim.world.file_charge(Charge(1, "machine", "spent", 1, True, 1.0, sim.now - 7200, sim.now))
+    assert ask(sim, *(f"{name} 2024-03-14" for name in ("spent", "small", "unset", "odd"))) == snapshot
+
+
+def test_max_runs_leads_to_the_run_that_has_the_slot(store, snapshot):
+    fill = toml("b", start="2024-03-12", fills="all", retries=1)
+    sim = Sim(store, toml("a", sensor=True, reads=["x"]) + fill)
+    runs.backfill(store, "a", "2024-03-01..2024-03-02", sim.now)
+    _, filling = sim.tick()
+    commit(sim, "x", "2024-03-03")
+    sim.finish(filling.id, fail=always)
+    assert ask(sim, "a 2024-03-02", "a 2024-03-03", "b 2024-03-13") == snapshot
+
+
+def test_a_run_that_is_being_cancelled(store, snapshot):
+    sim = Sim(store, toml("a"))
+    runs.start(store, "a", "2024-03-01..2024-03-02", sim.now)
+    sim.tick()
+    runs.cancel(store, 1, sim.now)
+    assert ask(sim, "a 2024-03-02") + ask(sim, "a 2024-03-02", alive=False) == snapshot
+
+
+def fail_first_key(sim, run):
+    with sim.store.write() as world:
+        pipeline = world.project.pipelines[run.pipeline]
+        result = Result(Task(pipeline.steps[0], run.keys.head(1)), sim.now, sim.now, "exit 1")
+        record_result(world, pipeline, world.runs[run.id], result, sim.now)
+
+
+def test_keys_held_inside_their_run(store, snapshot):
+    sim = Sim(store, toml("a", reads=["x"], wait_for_inputs=True))
+    commit(sim, "x", "2024-03-01,2024-03-03..2024-03-04")
+    runs.start(store, "a", "2024-03-01..2024-03-04", sim.now)
+    text = ask(sim, "a 2024-03-02")
+    fail_first_key(sim, *sim.tick())
+    assert text + ask(sim, *(f"a 2024-03-0{day}" for day in "1234")) == snapshot
+
+
+def test_a_sequence_inside_a_run_is_held_by_its_failed_or_unready_day(store, snapshot):
+    rules = {"sequential": True, "wait_for_inputs": True, "retries": 1}
+    sim = Sim(store, toml("a", start="2024-03-01", reads=["x"], **rules))
+    commit(sim, "x", "2024-03-01..2024-03-04,2024-03-06")
+    pipelines.mark(store, "a", "2024-03-03", "done", sim.now)
+    runs.start(store, "a", "2024-03-01..2024-03-02,2024-03-04..2024-03-06", sim.now)
+    (run,) = sim.tick()
+    fail_first_key(sim, run)
+    assert ask(sim, "a 2024-03-02", "a 2024-03-06") == snapshot
+
+
+def test_a_run_that_no_worker_can_take(store, snapshot):
+    sim = Sim(store, toml("a", placement="worker:gpu", cpus=8) + toml("b"))
+    for name in "ab":
+        runs.start(store, name, "2024-03-01", sim.now)
+    small, large = (Owner("w", "host", 1, float("inf"), Role.WORKER, "gpu", cpus=cpus) for cpus in (2, 8))
+    text = ask(sim, "a 2024-03-01", alive=False) + ask(sim, "a 2024-03-01", alive=[sim.owner, small])
+    assert text + ask(sim, "a 2024-03-01", "b 2024-03-01", alive=[large]) == snapshot
+
+
+def test_a_missing_file_is_named_by_its_path_and_one_from_before_needs_a_backfill(store, snapshot):
+    landing = '[datasets.x]\nfiles = "landing/{partition}/*.csv"\n'
+    keys = {"start": "2024-03-13", "reads": ["x"], "wait_for_inputs": True}
+    sim = Sim(store, landing + toml("a", **keys))
+    commit(sim, "x", "2024-03-13")
+    sim.register(landing + toml("a", sensor=True, **keys))
+    assert ask(sim, "a 2024-03-13", "a 2024-03-14", alive=False) == snapshot
+
+
+def test_a_failed_run_that_cannot_be_resumed_gets_a_command_that_works(store):
+    sim = Sim(store, toml("a", start="2024-03-01", sequential=True))
+    runs.start(store, "a", "2024-03-01..2024-03-02", sim.now)
+    sim.settle(fail=always)
+    runs.start(store, "a", "2024-03-02", sim.now)
+    assert report(sim, "a", "2024-03-02")["command"] == "orca backfill a 2024-03-01"
+    runs.backfill(store, "a", "2024-03-01", sim.now)
+    sim.settle()
+    assert (report(sim, "a", "2024-03-02")["state"], sim.world.runs) == ("done", {})
+
+
+def test_what_waits_for_a_whole_run_is_traced_to_the_key_that_holds_that_run(store, snapshot):
+    rules = {"reads": ["x"], "wait_for_inputs": True}
+    sim = Sim(store, toml("a", sensor=True, **rules) + toml("b", reads=["a"]))
+    commit(sim, "x", "2024-03-01")
+    runs.start(store, "a", "2024-03-01..2024-03-02", sim.now)
+    sim.settle()
+    text = ask(sim, "a 2024-03-01")
+    datasets.rebuild(store, "x", "2024-03-01", sim.now)
+    assert text + ask(sim, "b 2024-03-01") == snapshot
+
+
+def test_a_day_that_a_rebuild_leaves_to_others_says_who_is_to_run_it(store):
+    sim = Sim(store, toml("a", start="2024-03-01", sequential=True, reads=["x"]))
+    runs.start(store, "a", "2024-03-02", sim.now)
+    datasets.rebuild(store, "x", "2024-03-01..2024-03-03", sim.now)
+    assert report(sim, "a", "2024-03-03")["command"] == "orca backfill a 2024-03-01"
+
+
+def test_a_stopped_rebuild_is_not_resumed_over_another_run(store):
+    sim = Sim(store, toml("a", reads=["x"]) + toml("b", reads=["a"]))
+    datasets.rebuild(store, "x", "2024-03-01", sim.now)
+    sim.settle(fail=always)
+    runs.start(store, "a", "2024-03-01", sim.now)
+    sim.tick()
+    assert report(sim, "b", "2024-03-01")["command"] == "orca logs 2 -f"
 
 
 def test_a_deep_graph_shows_both_ends(store, snapshot):

@@ -6,7 +6,13 @@ from orca.cli.render.text import Report, indented, sections, when
 from orca.compile.diagnostics import one_line
 from orca.policy.reason import count
 
-_COMMAND_LABELS = {"done": "To run it again", "running": "To watch", "skipped": "To undo"}
+_LABELS_BY_CODE = {
+    "done": "To run it again",
+    "skipped": "To undo",
+    "not_polled": "If it will never come",
+    **dict.fromkeys(("running", "cancelling", "step_failed"), "To watch"),
+}
+_LABELS_BY_COMMAND = {"orca run": "To move it on", "orca register": "After changing orca.toml"}
 
 
 def why_lines(why: Report) -> list[str]:
@@ -16,8 +22,8 @@ def why_lines(why: Report) -> list[str]:
     chosen = [f"Explaining {why['partition']}, {why['chosen']}."] if why["chosen"] else []
     ending = [f"Changes at: {when(why['until'])}"] if why["until"] else []
     if why["command"]:
-        state = None if why["command"] == "orca run" else why["chain"][-1]["state"]
-        ending.append(f"{_COMMAND_LABELS.get(state or '', 'To move it on')}: {why['command']}")
+        label = _LABELS_BY_CODE.get(why["chain"][-1]["code"], "To move it on")
+        ending.append(f"{_LABELS_BY_COMMAND.get(why['command'], label)}: {why['command']}")
     return sections(chosen, [lines[0], *indented(lines[1:])], [*map(one_line, why["notes"]), *ending])
 
 
