@@ -23,7 +23,7 @@ simulate: export SIMULATION_EXAMPLES ?= 500
 simulate: export SIMULATION_MOVES ?= 80
 simulate: export SIMULATION_SEED ?= $(shell date +%s)
 simulate: .venv/dev.installed
-	$(BIN)/pytest -s --timeout 0 tests/simulation -k nothing_is_lost
+	$(BIN)/pytest -s --timeout 0 tests/simulation -k 'nothing_is_lost or no_days_spend'
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from orca.partitions import Grid, Kind
 
@@ -179,6 +179,13 @@ class Ec2Settings:
     region: str = "us-east-1"
     ami: str | None = None
     pool_seconds: int = 0
+    subnet: str | None = None
+    security_groups: tuple[str, ...] = ()
+    instance_profile: str | None = None
+    key_name: str | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    setup: str = ""
+    folder: str = "/opt/orca/project"
     # The types of a pipeline that names none, from ORCA_EC2_*_TYPE when the project was compiled.
     default_head_type: str = "c7g.large"
     default_worker_type: str = "c7g.xlarge"
@@ -187,8 +194,30 @@ class Ec2Settings:
 @dataclass(frozen=True)
 class KubernetesSettings:
     namespace: str = "default"
+    secret: str = "orca"
+    service_account: str | None = None
+    node_selector: Mapping[str, str] = field(default_factory=dict)
+    folder: str | None = None
     usd_per_cpu_hour: float | None = None
     usd_per_gb_hour: float | None = None
+
+
+@dataclass(frozen=True)
+class WatchdogSettings:
+    """None turns a check off."""
+
+    failures: int | None = 20
+    launches: int | None = 50
+    stuck: int | None = 86400
+    usd_per_day: float | Literal["auto"] | None = "auto"
+    disk_free_gb: float | None = 0.2
+
+
+@dataclass(frozen=True)
+class AlertSettings:
+    urls: Secret
+    on: tuple[str, ...] = ("failed", "watchdog", "sense_error", "late", "complete")
+    sense_error_after: int = 600
 
 
 @dataclass(frozen=True)
@@ -199,10 +228,10 @@ class Project:
     datasets: Mapping[str, Dataset] = field(default_factory=dict)
     runtime: RuntimeSettings = RuntimeSettings()
     prices: Mapping[str, float] = field(default_factory=dict)
-    ec2: Ec2Settings = Ec2Settings()
-    kubernetes: KubernetesSettings = KubernetesSettings()
-    watchdog: Mapping[str, Any] = field(default_factory=dict)
-    alerts: Mapping[str, Any] = field(default_factory=dict)
+    ec2: Ec2Settings = field(default_factory=Ec2Settings)
+    kubernetes: KubernetesSettings = field(default_factory=KubernetesSettings)
+    watchdog: WatchdogSettings = WatchdogSettings()
+    alerts: AlertSettings | None = None
 
     @cached_property
     def readers(self) -> Mapping[str, list[Pipeline]]:
@@ -262,12 +291,14 @@ def project_from_plain(plain: Mapping[str, Any], pipelines: Mapping[str, Pipelin
         name: Dataset(**_arguments(d, iceberg=Iceberg(**d["iceberg"]) if "iceberg" in d else None))
         for name, d in plain.get("datasets", {}).items()
     }
-    levels = plain.get("levels", {})
+    levels, alerts = plain.get("levels", {}), plain.get("alerts")
     built = {
         "pipelines": {name: pipelines[name] for name in sorted(levels, key=lambda n: (levels[n], n))},
         "datasets": datasets,
         "runtime": RuntimeSettings(**plain.get("runtime", {})),
         "ec2": Ec2Settings(**_arguments(plain.get("ec2", {}))),
         "kubernetes": KubernetesSettings(**_arguments(plain.get("kubernetes", {}))),
+        "watchdog": WatchdogSettings(**plain.get("watchdog", {})),
+        "alerts": AlertSettings(**_arguments(alerts, urls=Secret(**alerts["urls"]))) if alerts else None,
     }
     return Project(**{**plain, **built})

@@ -253,10 +253,21 @@ def pause(session: Session, pipeline: str) -> None:
 
 
 @command()
-@click.argument("pipeline")
-def unpause(session: Session, pipeline: str) -> None:
+@click.argument("pipeline", required=False)
+@click.option("--watchdog", is_flag=True, help="Unpause every pipeline that the watchdog paused.")
+def unpause(session: Session, pipeline: str | None, watchdog: bool) -> None:
     """Let a paused pipeline run again."""
-    _set_paused(session, pipeline, False)
+    from orca.operations import pipelines
+
+    if (pipeline is None) != watchdog:
+        raise UsageError("say what to unpause: `orca unpause PIPELINE` or `orca unpause --watchdog`")
+    if pipeline is not None:
+        _set_paused(session, pipeline, False)
+        return
+    with session.open() as store:
+        names = pipelines.unpause_tripped(store)
+    line = f"Unpaused {_first_few(','.join(names))}." if names else "The watchdog has nothing paused."
+    _show(session, {"unpaused": names}, line)
 
 
 def _set_paused(session: Session, pipeline: str, paused: bool) -> None:
@@ -318,8 +329,8 @@ def _show_run(
 
 def _warn_if_held(store: Store, pipelines: Iterable[str]) -> None:
     """Says what will keep the work just asked for from happening."""
+    from orca.policy.placement import has_runtime
     from orca.policy.starts import pipeline_hold
-    from orca.state import Role
 
     with store.read() as world:
         holds = [
@@ -327,7 +338,7 @@ def _warn_if_held(store: Store, pipelines: Iterable[str]) -> None:
             for name in pipelines
             if (hold := pipeline_hold(world, world.states[name]))
         ]
-        if not any(owner.role is Role.RUNTIME for owner in store.alive(world)):
+        if not has_runtime(store.alive(world)):
             holds.append("no runtime is alive to act on this: start `orca run`")
     for text in holds:
         warn(text)

@@ -124,6 +124,7 @@ def logs(session: Session, run_id: int, follow: bool) -> None:
     """Print what a run's steps printed."""
     from orca.plan.reports import run_summary
     from orca.store import history
+    from orca.store.log_tails import Tails
 
     with session.open(read_only=True) as store:
 
@@ -135,15 +136,20 @@ def logs(session: Session, run_id: int, follow: bool) -> None:
         run = look()
         with store.read() as world:
             files = store.logs(world)
+        tails = Tails(store, run_id).more
         if follow and run["waiting"]:
             warn(f"run {run_id} is {run['status']}: {run['waiting']}")
-        chunks = files.follow(run_id, lambda: bool(look()["ended"])) if follow else [files.read(run_id)]
+        chunks = (
+            files.follow(run_id, lambda: bool(look()["ended"]), tails)
+            if follow
+            else [files.read(run_id), tails()]
+        )
         if session.as_json:
             text = b"".join(chunks).decode(errors="replace")
             session.emit({**look(), "log": text}, lambda: None)
             return
         _print_log(chunks)
-        if not files.tail(run_id, 1):
+        if not (files.tail(run_id, 1) or Tails(store, run_id).more()):
             run = look()
             how = "printed nothing" if run["ended"] else "has printed nothing yet"
             state = ": ".join(filter(None, [run["status"], run["waiting"] or run["error"]]))
@@ -172,6 +178,18 @@ def graph(session: Session, mermaid: bool) -> None:
 
 
 @command()
+def watchdog(session: Session) -> None:
+    """Show what the watchdog watches, each value against its limit, and the latest alerts."""
+    from orca.cli.render.watchdog import watchdog_lines
+    from orca.plan.watchdog import watchdog_report
+    from orca.store import outbox
+
+    with session.open(read_only=True) as store, store.read() as world:
+        report = watchdog_report(world, session.now(), store.disk_free_gb(world), outbox.newest(store.db))
+    session.emit(report, lambda: _print(watchdog_lines(report)))
+
+
+@command()
 @click.argument("rebuild_id", metavar="[ID]", type=int, required=False)
 @_limit
 def rebuilds(session: Session, rebuild_id: int | None, limit: int) -> None:
@@ -191,4 +209,4 @@ def rebuilds(session: Session, rebuild_id: int | None, limit: int) -> None:
     _note_older(session, len(found), limit)
 
 
-COMMANDS = [status, why, runs, logs, graph, rebuilds]
+COMMANDS = [status, why, runs, logs, graph, rebuilds, watchdog]

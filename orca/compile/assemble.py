@@ -12,7 +12,16 @@ from orca.compile.pipelines import build_pipeline
 from orca.compile.refusals import Draft, cycle_refusal, dataset_refusals, pipeline_refusals, rename_refusals
 from orca.compile.tables import Keys, read_tables
 from orca.graph import Graph
-from orca.project import Dataset, Ec2Settings, Iceberg, KubernetesSettings, Project, RuntimeSettings
+from orca.project import (
+    AlertSettings,
+    Dataset,
+    Ec2Settings,
+    Iceberg,
+    KubernetesSettings,
+    Project,
+    RuntimeSettings,
+    WatchdogSettings,
+)
 
 MAX_TABLES = 50_000  # of pipelines, and of datasets
 MAX_STEPS = 1000
@@ -56,13 +65,17 @@ def assemble(source: Source, root: str) -> tuple[Project, list[Problem]]:
         runtime=RuntimeSettings(**tables.get("runtime", {})),
         prices=tables.get("prices", {}),
         ec2=Ec2Settings(
-            **tables.get("ec2", {}), default_head_type=head_type, default_worker_type=worker_type
+            **_frozen(tables.get("ec2", {})), default_head_type=head_type, default_worker_type=worker_type
         ),
         kubernetes=KubernetesSettings(**tables.get("kubernetes", {})),
-        watchdog=tables.get("watchdog", {}),
-        alerts=tables.get("alerts", {}),
+        watchdog=WatchdogSettings(**tables.get("watchdog", {})),
+        alerts=AlertSettings(**_frozen(tables["alerts"])) if "alerts" in tables else None,
     )
     return project, list(advise(drafts, project.datasets))
+
+
+def _frozen(keys: Keys) -> Keys:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in keys.items()}
 
 
 def _refuse(source: Source, problems: list[Problem]) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from orca.compile import values as v
 from orca.compile.values import duration, number, or_none, whole, word
-from orca.project import Pipeline, Read
+from orca.project import AlertSettings, Ec2Settings, Pipeline, Read
 
 
 def _hide_null_default(schema: dict[str, Any]) -> None:
@@ -135,22 +135,57 @@ class Ec2Table(Table):
     region: Any = key(v.NAME, "The AWS region.", "us-east-1")
     ami: Any = key(v.FILLED, "The machine image that instances start from.")
     pool_seconds: Any = key(whole(0, 86400), "How long an idle instance is kept for the next run.", 0)
+    subnet: Any = key(v.NAME, "The subnet to launch in; without it, the default VPC's.")
+    security_groups: list[Annotated[str, v.NAME]] = key(None, "The IDs of the instances' security groups.")
+    instance_profile: Any = key(v.FILLED, "The name of the instances' IAM instance profile.")
+    key_name: Any = key(v.FILLED, "The key pair, for SSH.")
+    tags: dict[Annotated[str, v.FILLED], Annotated[str, v.TEXT]] = key(None, "More tags for each instance.")
+    setup: Any = key(
+        v.TEXT, "Bash that an instance runs first, to get orca, the project and the store's URL."
+    )
+    folder: Any = key(v.FILLED, "Where the project is on an instance.", Ec2Settings.folder)
 
 
 class KubernetesTable(Table):
     """Runs placed on Kubernetes."""
 
     namespace: Any = key(v.NAME, "The namespace of orca's Jobs.", "default")
+    secret: Any = key(
+        v.NAME, "The Secret whose keys a pod gets as variables: ORCA_DATABASE_URL, and more.", "orca"
+    )
+    service_account: Any = key(v.NAME, "The service account of the pods.")
+    node_selector: dict[Annotated[str, v.FILLED], Annotated[str, v.TEXT]] = key(
+        None, "Labels that a pod's node must have."
+    )
+    folder: Any = key(v.FILLED, "Where the project is in an image; without it, the working directory.")
     usd_per_cpu_hour: Any = key(number(0), "US dollars an hour for one processor.")
     usd_per_gb_hour: Any = key(number(0), "US dollars an hour for one GB of memory.")
 
 
 class WatchdogTable(Table):
-    """Takes no keys."""
+    """When to pause pipelines. "none" turns a check off."""
+
+    failures: Any = key(or_none(whole(1)), "Runs of a pipeline that fail for good, in a row.", 20)
+    launches: Any = key(or_none(whole(1)), "A pipeline's machines in an hour that finish no run.", 50)
+    stuck: Any = key(
+        or_none(duration(may_be_zero=False)), "How long a run may go without a step ending.", "1d"
+    )
+    usd_per_day: Any = key(
+        or_none(number(0)), "A UTC day's cost over all triggers; without it, 100 more than the fill budgets."
+    )
+    disk_free_gb: Any = key(or_none(number(0)), "The least free disk on the host of `orca run`.", 0.2)
 
 
 class AlertsTable(Table):
-    """Takes no keys."""
+    """Messages to people, through Apprise."""
+
+    urls: Any = key(v.SECRET, "The variable or file that holds Apprise URLs, with spaces between them.", ...)
+    on: list[Annotated[str, word(*AlertSettings.on)]] = key(
+        None, "The kinds of alert to send; without it, all."
+    )
+    sense_error_after: Any = key(
+        duration(), "How long a dataset's polls fail before that is an alert.", "10m"
+    )
 
 
 class ConfigFile(Table):

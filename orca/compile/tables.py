@@ -48,6 +48,8 @@ def _given(value: Any) -> Any:
 
 def _whole_key(path: KeyPath) -> KeyPath:
     """The key, of a pipeline, a dataset or another table, that `path` lies in."""
+    if path[0] == "alerts":
+        return path[:1]  # what is left of it might lack `urls`
     return path[: 3 if path[0] in _SUBJECTS else 2]
 
 
@@ -68,6 +70,8 @@ def _problem(error: ErrorDetails) -> Problem:
     match error["type"]:
         case "extra_forbidden":
             return Problem(path, _about(path[:-1], _unknown(path, value)))
+        case "missing" if path[0] == "alerts":
+            return Problem(path, '[alerts]: it has no urls; add urls = { from_env = "ORCA_ALERT_URLS" }')
         case "missing":
             return Problem(path, _about(path[:-1], f'it has no {path[-1]}; add {path[-1]} = "..."'))
         case "value_error" if path[0] == "prices" and isinstance(value, dict):

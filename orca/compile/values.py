@@ -225,8 +225,6 @@ def unknown_key(key: str, known: tuple[str, ...]) -> str:
     near = nearest_key(key, known)
     if near:
         return f'unknown key "{key}"; did you mean "{near}"?'
-    if not known:
-        return f'unknown key "{key}"; this table takes no keys, so remove it'
     if len(known) > 10:
         return f'unknown key "{key}"; remove it, or see docs/config.md for the keys'
     return f'unknown key "{key}"; the keys here are {", ".join(known)}'
@@ -266,6 +264,12 @@ def _own_variable(name: str) -> str:
 def _env_value(value: Any) -> str | Secret:
     if not isinstance(value, dict):
         return _text(shown(value) if type(value) is int and value.bit_length() <= 64 else value)
+    return _secret(value)
+
+
+def _secret(value: Any) -> Secret:
+    if not isinstance(value, dict):
+        raise UsageError('a secret stays out of orca.toml; write { from_env = "NAME" } or { file = "PATH" }')
     _only(value, "from_env", "file")
     if len(value) != 1:
         raise UsageError('a secret has one source; write { from_env = "NAME" } or { file = "PATH" }')
@@ -301,7 +305,5 @@ WINDOW = parsed(fill.parse_fill_window, pattern=r"^[0-9]{1,2} *\.\. *[0-9]{1,2}$
 LOOKBACK = whole(0, MAX_LOOKBACK)
 READ = Check(_read, anyOf=[NAME.schema, _table("dataset", dataset=NAME.schema, lookback=LOOKBACK.schema)])
 ENV_NAME = Check(_own_variable, type="string", pattern=f"^{_VARIABLE.pattern}$")
-ENV_VALUE = Check(
-    _env_value,
-    anyOf=[_STRING, {"type": "integer"}, _table("from_env", from_env=_STRING), _table("file", file=_STRING)],
-)
+SECRET = Check(_secret, anyOf=[_table("from_env", from_env=_STRING), _table("file", file=_STRING)])
+ENV_VALUE = Check(_env_value, anyOf=[_STRING, {"type": "integer"}, *SECRET.schema["anyOf"]])

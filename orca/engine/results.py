@@ -62,7 +62,7 @@ def record_result(world: World, pipeline: Pipeline, run: Run, result: Result, no
     world.save_run(run)
     if result.stopped:
         return
-    run.deaths = 0
+    run.deaths, run.advanced = 0, now
     if result.error:
         run.failed_keys |= keys
         where = "" if step.gathers else world.describe(run.kind, keys)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from orca.engine import alerts, watchdog
 from orca.engine.results import credit, make_done
 from orca.engine.snapshots import add_pending, retire_commits, show_finished
 from orca.errors import UsageError
@@ -73,7 +74,7 @@ def start_attempt(world: World, run: Run, owner: str, now: float) -> None:
         run.owed, run.outdated = run.keys, EMPTY
     if run.started is None:
         run.started = now
-    run.attempts += 1
+    run.attempts, run.advanced = run.attempts + 1, now
     run.owner, run.attempt_started, run.failed_keys, run.error = owner, now, EMPTY, ""
     set_status(world, run, Status.RUNNING, now)
 
@@ -85,6 +86,9 @@ def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float, interrup
     laps = state.fill_laps if run.is_fill else state.other_laps
     laps.append(Lap(run.attempt_started or now, now, len(run.owed - owed)))
     del laps[:-HISTORY]
+    # A warm machine is older than the attempt, and was no launch.
+    if owed and (machine := world.machines.get(run.owner or "")) and machine.created == run.attempt_started:
+        watchdog.note_wasted(state, machine)
     world.save_state(state)
     # Removing the step that a key had failed makes it done with no result to record.
     unrecorded = (run.owed & passed(run, pipeline.deciding_steps)) - state.done - state.keys(Fact.SKIPPED)
@@ -136,7 +140,11 @@ def close(world: World, run: Run, status: Status, now: float) -> None:
         _settle_failed_runs(world, state, run, now)
     if status is Status.SUCCEEDED:
         run.progress, run.error = {}, ""
+    if status is not Status.CANCELLED:
+        state.strikes.failures = state.strikes.failures + 1 if status is Status.FAILED else 0
+        world.save_state(state)
     set_status(world, run, status, now)
+    alerts.run_closed(world, state, run, now)
 
 
 def _settle_failed_runs(world: World, state: PipelineState, run: Run, now: float) -> None:

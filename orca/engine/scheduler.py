@@ -11,7 +11,7 @@ from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
-from orca.engine import runs
+from orca.engine import alerts, runs
 from orca.engine.fires import fire_due
 from orca.engine.machines import start_on_machine
 from orca.engine.rebuilds import advance_rebuilds
@@ -75,6 +75,7 @@ class Scheduler:
             if not state.paused:
                 fire_due(world, state, now)
                 self._set_alarm(state, state.next_fire)
+            self._set_alarm(state, alerts.note_late(world, state, now))
         if world.rebuilds:
             advance_rebuilds(world, now)
         world.touched.update([name for name in self._watching_upstream if self._upstream_moved(world, name)])

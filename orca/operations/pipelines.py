@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orca.engine import marks
+from orca.engine import marks, watchdog
 from orca.engine.marks import Mark
 from orca.operations.keys import list_keys, resolve
 from orca.partitions import KeySet
@@ -15,9 +15,21 @@ def set_paused(store: Store, pipeline: str, paused: bool) -> bool:
         state = world.state_of(pipeline)
         if state.paused == paused:
             return False
-        state.pause = "by a person" if paused else None
-        world.save_state(state)
+        if paused:
+            state.pause = "by a person"
+            world.save_state(state)
+        else:
+            watchdog.unpause(world, state)
         return True
+
+
+def unpause_tripped(store: Store) -> list[str]:
+    """Unpauses what the watchdog paused, and returns their names."""
+    with store.write() as world:
+        names = [name for name in world.project.pipelines if world.states[name].trip]
+        for name in names:
+            watchdog.unpause(world, world.states[name])
+        return names
 
 
 def mark(store: Store, pipeline: str, keys: str, how: Mark, now: float) -> tuple[KeySet, KeySet]:

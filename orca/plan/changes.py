@@ -22,8 +22,10 @@ _DURATIONS = {
     "fill_lag",
     "keep",
     "retry_delay",
+    "sense_error_after",
     "sensor_wait",
     "settle",
+    "stuck",
     "timeout",
 }
 _FROM_VARIABLES = {

@@ -71,6 +71,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "sensor": pipeline.sensor,
         "reads": list(pipeline.inputs),
         "held": hold.text if hold else None,
+        "watchdog": state.trip,
         "fire_overdue_since": time_or_null(state.next_fire) if overdue else None,
         "runs": {
             "running": len(runs.running),

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from orca.partitions import time_text
 from orca.plan.coverage import coverage
 from orca.plan.reports import MOST_LISTED, Report, keys_report, pipeline_report, polled_reports, run_summary
+from orca.policy.placement import has_runtime
 from orca.state import Owner, Status, World
 
 MOST_RANGES = 20  # for each state of a pipeline's coverage
@@ -26,7 +27,7 @@ def status_report(world: World, alive: Sequence[Owner], now: float, name: str | 
     )
     return {
         "now": time_text(now),
-        "runtime_alive": bool(alive),
+        "runtime_alive": has_runtime(alive),
         "failed_rebuilds": list(islice(stopped, MOST_LISTED)),
         "pipelines": pipelines,
         "datasets": polled_reports(world, name),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from orca.policy.budget import is_paid, machine_types
 from orca.policy.reason import Reason, count
@@ -15,6 +15,10 @@ from orca.state import Machine, Owner, Phase, Role, World
 def serves(owner: Owner, pipeline: Pipeline) -> bool:
     """A worker starts its pool's runs. A runtime starts all others, on its host or on a machine."""
     return owner.pool == pipeline.pool if owner.role is not Role.MACHINE else False
+
+
+def has_runtime(alive: Iterable[Owner]) -> bool:
+    return any(owner.role is Role.RUNTIME for owner in alive)
 
 
 def not_set_up(project: Project, pipeline: Pipeline) -> Reason | None:

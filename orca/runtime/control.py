@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from math import inf
 
-from orca.engine import machines
+from orca.engine import alerts, machines, watchdog
 from orca.engine.scheduler import Scheduler
 from orca.operations.polling import release_held
 from orca.policy.starts import awaits_retry
+from orca.policy.watchdog import pipeline_readings, project_readings
+from orca.runtime.courier import Courier
 from orca.runtime.duty import Duty, Until, new_owner
 from orca.runtime.fleet import Fleet
 from orca.runtime.housekeeping import Housekeeping
 from orca.runtime.lease import Lease
 from orca.runtime.poller import Poller, PollSettings
-from orca.state import Owner, Phase, Role, Run, World
+from orca.state import Owner, Phase, Role, Run, Status, World
 from orca.store import Store, history
+
+_WATCH_SECONDS = 2.0  # between the watchdog's looks at what time alone changes
 
 
 class Control(Duty):
@@ -29,6 +34,7 @@ class Control(Duty):
         self._housekeeping = Housekeeping(store)
         self._poller = Poller(store, polling or PollSettings())
         self._poller.repeats = until == "stopped"
+        self._courier, self._next_watch = Courier(store), 0.0
         self._fleets: dict[str, Fleet] = {}
         self._machines_due = inf
         self._deciding = self._decided = self._tidying = False
@@ -49,6 +55,7 @@ class Control(Duty):
         ended = [run for fleet in self._fleets.values() for run in fleet.record(world, now)]
         ended += machines.tend(world, now)[0]
         ended += self._ended_elsewhere(world)
+        self._news += self._watch(world, now)
         # A lone decision waits for the polls, and to learn whether a silent owner's runs are free to take.
         held = self._until == "ticked" and (
             self._decided or lease.has_doubts or self._poller.awaits_first(world)
@@ -58,7 +65,22 @@ class Control(Duty):
             self._started = {run.id for run in self.scheduler.tick(world, lease.owner, now)}
         if world.machines:
             self._look_after_machines(world, now)
+        if any(run.status is Status.FAILED for run in ended):
+            self._courier.look_now()  # a worker or a machine may have recorded it
+        self._courier.record(world)
         return ended
+
+    def _watch(self, world: World, now: float) -> list[str]:
+        states = [world.states[name] for name in world.touched if name in world.project.pipelines]
+        suspects = {s.name: s for s in states if s.strikes.failures or s.strikes.launches}
+        readings = []
+        if time.monotonic() >= self._next_watch:
+            self._next_watch = time.monotonic() + _WATCH_SECONDS
+            suspects |= {run.pipeline: world.states[run.pipeline] for run in world.running.values()}
+            readings = list(project_readings(world, now, self._store.disk_free_gb(world)))
+            alerts.note_sense_errors(world, now)
+        readings += (r for s in suspects.values() if not s.retired for r in pipeline_readings(world, s, now))
+        return watchdog.enforce(world, readings, now)
 
     def _ended_elsewhere(self, world: World) -> list[Run]:
         gone = [
@@ -92,6 +114,7 @@ class Control(Duty):
         for placement in world.project.paid_placements - self._fleets.keys() if world.last_ids.charge else ():
             self._fleets[placement] = Fleet(placement)
         news = self._news + [text for fleet in self._fleets.values() for text in fleet.committed(world)]
+        news += self._courier.committed(world)
         self._tidying = not self.draining and self._housekeeping.advance(world, self.clock())
         return news
 
@@ -103,11 +126,19 @@ class Control(Duty):
             self._machines_due if world.machines else inf, self.scheduler.next_alarm if deciding else inf
         )
         return min(
-            alarm - self.clock(), self._poller.due_in(world), *(f.due_in for f in self._fleets.values())
+            alarm - self.clock(),
+            self._next_watch - time.monotonic() if world.running else inf,
+            self._poller.due_in(world),
+            self._courier.due_in(world),
+            *(fleet.due_in for fleet in self._fleets.values()),
         )
 
     def is_finished(self, world: World) -> bool:
-        if self._tidying or any(fleet.is_busy(world) for fleet in self._fleets.values()):
+        if (
+            self._tidying
+            or self._courier.is_busy(world)
+            or any(fleet.is_busy(world) for fleet in self._fleets.values())
+        ):
             return False
         if self.draining:
             return True

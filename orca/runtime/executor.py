@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from orca.engine import runs
 from orca.engine.results import Result, record_begun, record_result
@@ -21,8 +22,11 @@ from orca.project import Pipeline
 from orca.runtime.launch import Launch, Launcher
 from orca.runtime.processes import Exit, Processes
 from orca.state import Run, World
+from orca.state.records import LogTail
 from orca.store import Store, history
 from orca.store.logs import RunLog
+
+_SHARE_SECONDS = 2.0  # between copies of a growing log's tail to the store
 
 
 @dataclass(eq=False)
@@ -31,6 +35,8 @@ class Attempt:
     log: RunLog
     flights: set[Flight] = field(default_factory=set)
     results: list[Result] = field(default_factory=list)  # not yet recorded
+    shared: int = 0  # how much the log had when the store last took its tail
+    sharing: int = 0  # and in the transaction that is open
 
     @property
     def going(self) -> KeySet:
@@ -60,7 +66,9 @@ class Executor:
         processes: Processes[Flight],
         launcher: Launcher,
         clock: Callable[[], float],
+        shares_logs: bool = False,
     ) -> None:
+        self._share_at = 0 if shares_logs else inf
         self._store, self._owner, self._clock = store, owner, clock
         self._processes, self._launcher = processes, launcher
         self._attempts: dict[tuple[int, int], Attempt] = {}  # by run and attempt
@@ -68,6 +76,12 @@ class Executor:
     @property
     def has_results(self) -> bool:
         return any(attempt.results for attempt in self._attempts.values())
+
+    @property
+    def due_in(self) -> float:
+        """The seconds until it wants a tick, though no step has ended."""
+        unshared = any(attempt.log.written != attempt.shared for attempt in self._attempts.values())
+        return self._share_at - time.monotonic() if unshared else inf
 
     def mine(self, world: World) -> list[Run]:
         return [run for run in world.running.values() if run.owner == self._owner]
@@ -86,19 +100,28 @@ class Executor:
         for key, attempt in list(self._attempts.items()):
             if key not in ours and not attempt.flights:
                 self._attempts.pop(key).log.close()
-        ended = []
+        ended, is_time_to_share = [], self.due_in <= 0
+        if is_time_to_share:
+            self._share_at = time.monotonic() + _SHARE_SECONDS
         for run in self.mine(world):
             attempt = self._attempt_of(world, run)
             for result in attempt.results:
                 record_result(world, attempt.pipeline, run, self._without_repeats(world, run, result), now)
-            if attempt.flights:
-                continue
-            if not self._next_tasks(world, run, now):
+            if not attempt.flights and not self._next_tasks(world, run, now):
                 runs.end_attempt(world, attempt.pipeline, run, now)
                 ended.append(run)
-            elif draining:
+            elif not attempt.flights and draining:
                 runs.interrupt(world, attempt.pipeline, run, now)
+            attempt.sharing = attempt.shared
+            if is_time_to_share or (run.owner is None and self._share_at < inf):
+                self._share(world, run, attempt)
         return ended
+
+    def _share(self, world: World, run: Run, attempt: Attempt) -> None:
+        log, attempt.sharing = attempt.log, attempt.log.written
+        if log.written != attempt.shared:
+            tail = LogTail(run.id, run.attempts, self._store.place(world), log.written, log.tail)
+            world.journal.tails.append(tail)
 
     def _next_tasks(self, world: World, run: Run, now: float) -> list[Task]:
         attempt = self._attempt_of(world, run)
@@ -134,6 +157,7 @@ class Executor:
         """Drops the recorded results, and stops the steps of runs that are cancelled or no longer ours."""
         for (run_id, number), attempt in list(self._attempts.items()):
             attempt.results.clear()
+            attempt.shared = attempt.sharing
             run = world.running.get(run_id)
             ours = run is not None and run.owner == self._owner and run.attempts == number
             if not ours or (run and run.cancelling):

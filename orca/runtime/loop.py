@@ -15,7 +15,7 @@ from orca.runtime.launch import Launcher
 from orca.runtime.lease import Lease, LeaseLostError
 from orca.runtime.processes import Processes
 from orca.runtime.survivors import OWNER_VARIABLE
-from orca.state import Run, Status, World
+from orca.state import Role, Run, Status, World
 from orca.store import Store
 
 _POLL_SECONDS = 0.1  # how often a sleeping runtime asks whether the store changed
@@ -78,9 +78,9 @@ class Runtime:
                 launcher = Launcher(
                     lease.scratch, {OWNER_VARIABLE: lease.owner.id, "ORCA_STORE_ID": self._store.id}
                 )
-                shift = _Shift(
-                    lease, processes, Executor(self._store, lease.owner.id, processes, launcher, self._clock)
-                )
+                remote = lease.owner.role is not Role.RUNTIME
+                executor = Executor(self._store, lease.owner.id, processes, launcher, self._clock, remote)
+                shift = _Shift(lease, processes, executor)
                 try:
                     while not self._round(shift):
                         pass
@@ -164,7 +164,7 @@ class Runtime:
             if world.running and time.monotonic() >= show_at:
                 self._observer.ticked(world, self._clock(), ())
                 show_at = time.monotonic() + _SHOW_SECONDS
-            due_in = min(shift.lease.due_in, self._duty.due_in(world))
+            due_in = min(shift.lease.due_in, shift.executor.due_in, self._duty.due_in(world))
             # Asked before the wait: news that came during the tick has already been read off the socket.
             if self._store.db.changed():
                 due_in = 0

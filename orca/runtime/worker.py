@@ -8,7 +8,7 @@ from math import inf
 
 from orca.engine.scheduler import Scheduler
 from orca.policy.fills import decide_fill
-from orca.policy.placement import Room, serves
+from orca.policy.placement import Room, has_runtime, serves
 from orca.policy.starts import awaits_retry
 from orca.runtime.duty import Duty, Until, new_owner
 from orca.runtime.lease import Lease
@@ -52,7 +52,7 @@ class Worker(Duty):
         if awaits_retry(world, self._owner, now):
             return True
         room = Room(world, self._owner)
-        return any(owner.role is Role.RUNTIME for owner in world.owners.values()) and any(
+        return has_runtime(world.owners.values()) and any(
             decide_fill(world, world.states[name], now).runs
             for name, pipeline in world.project.pipelines.items()
             if serves(self._owner, pipeline) and room.fits(pipeline)

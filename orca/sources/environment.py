@@ -12,7 +12,7 @@ from orca.project import Pipeline, Secret
 # Linux starts no program that has a longer `NAME=value`.
 MAX_VARIABLE_BYTES = 128 * 1024 - 1
 
-_WITHHELD = ("ORCA_DATABASE_URL", "ORCA_UI_TOKEN")
+_WITHHELD = ("ORCA_DATABASE_URL", "ORCA_UI_TOKEN", "ORCA_ALERT_URLS")
 
 
 def inherited_env() -> dict[str, str]:
@@ -28,7 +28,7 @@ def pipeline_env(pipeline: Pipeline, root: str) -> tuple[dict[str, str], tuple[b
     env, secrets = {}, []
     for name, value in pipeline.env.items():
         if isinstance(value, Secret):
-            env[name] = _read_secret(name, value, root)
+            env[name] = read_secret(f"env {name}", value, root)
             secrets.append(os.fsencode(env[name]))
         else:
             env[name] = value
@@ -46,18 +46,18 @@ def read_small_file(path: str | os.PathLike[str], limit: int) -> bytes:
     return data
 
 
-def _read_secret(name: str, secret: Secret, root: str) -> str:
+def read_secret(name: str, secret: Secret, root: str) -> str:
     if secret.file is None:
-        value = os.environ.get(secret.from_env or name)
+        value = os.environ.get(secret.from_env or "")
         if value is None:
-            raise UsageError(f"env {name} comes from {secret.from_env}, which isn't set; set it for orca")
+            raise UsageError(f"{name} comes from {secret.from_env}, which isn't set; set it for orca")
         return value
     path = Path(root, secret.file)
     try:
         text = read_small_file(path, MAX_VARIABLE_BYTES).decode("utf-8-sig", "surrogateescape")
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise UsageError(f"env {name} can't be read from {path}: {reason}; put its value there") from None
+        raise UsageError(f"{name} can't be read from {path}: {reason}; put its value there") from None
     if "\0" in text:
-        raise UsageError(f"env {name} comes from {path}, which has a NUL byte; save it as UTF-8 text")
+        raise UsageError(f"{name} comes from {path}, which has a NUL byte; save it as UTF-8 text")
     return text.removesuffix("\r\n" if text.endswith("\r\n") else "\n")

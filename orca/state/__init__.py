@@ -1,8 +1,9 @@
 """The facts that decisions are made from, in memory. `orca.store` loads and saves them."""
 
+from orca.state.alerts import Alert, AlertKind
 from orca.state.ledger import Fact
 from orca.state.machines import Charge, Machine, Phase
-from orca.state.pipeline import PipelineState
+from orca.state.pipeline import PipelineState, Strikes
 from orca.state.records import (
     Commit,
     Lap,
@@ -18,6 +19,8 @@ from orca.state.records import (
 from orca.state.world import World
 
 __all__ = [
+    "Alert",
+    "AlertKind",
     "Charge",
     "Commit",
     "Fact",
@@ -32,6 +35,7 @@ __all__ = [
     "Run",
     "Status",
     "StepRecord",
+    "Strikes",
     "Trigger",
     "World",
 ]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from orca.partitions import KeySet
+from orca.state.alerts import Alert
 from orca.state.machines import Charge, Machine
-from orca.state.records import Commit, Owner, Rebuild, Run, Sensing, StepRecord
+from orca.state.records import Commit, LogTail, Owner, Rebuild, Run, Sensing, StepRecord
 from orca.state.sources import SourceState
 
 
@@ -30,6 +31,8 @@ class Journal:
     adopted: list[tuple[str, str, str]] = field(default_factory=list)  # dataset, snapshot ID and keys
     machines: dict[str, Machine] = field(default_factory=dict)
     charges: dict[int, Charge] = field(default_factory=dict)
+    alerts: list[Alert] = field(default_factory=list)
+    tails: list[LogTail] = field(default_factory=list)
     owners: dict[str, Owner | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:

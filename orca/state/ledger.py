@@ -19,6 +19,7 @@ class Fact(StrEnum):
     STALE = "stale"
     REFIRE = "refire"  # a fire found it taken, so it runs once more
     UNFINISHED = "unfinished"  # an attempt may have half written it
+    TOLD_LATE = "told_late"  # an alert has said that it is past its deadline
     LISTED = "listed"  # a keyed pipeline's `keys` command printed it, when last asked
 
     # Kept per outside dataset and partition kind.

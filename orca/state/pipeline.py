@@ -14,6 +14,8 @@ from orca.state.machines import Charge
 from orca.state.open_runs import OpenRuns
 from orca.state.records import Lap
 
+BY_WATCHDOG = "by the watchdog"
+
 
 class Pending:
     """Keys that a sensor has seen and not yet run, each with the time its wait began."""
@@ -49,12 +51,21 @@ class Pending:
 
 
 @dataclass
+class Strikes:
+    """What the watchdog counts against a pipeline. Unpausing clears it."""
+
+    failures: int = 0  # runs that failed for good, in a row
+    launches: list[float] = field(default_factory=list)  # of machines that finished no run, lately
+
+
+@dataclass
 class PipelineState:
     pipeline: Pipeline  # if retired, as it last was
     ledger: Ledger
     registered: float
     retired: bool = False
     pause: str | None = None  # who or what paused it: "by a person"
+    strikes: Strikes = field(default_factory=Strikes)
     last_fire: int | None = None
     next_fire: int | None = None
     fill_laps: list[Lap] = field(default_factory=list)
@@ -70,6 +81,12 @@ class PipelineState:
     @property
     def paused(self) -> bool:
         return self.pause is not None
+
+    @property
+    def trip(self) -> str | None:
+        """Why the watchdog paused it, if it did."""
+        by_watchdog = self.pause is not None and self.pause.startswith(BY_WATCHDOG)
+        return str(self.pause).removeprefix(BY_WATCHDOG).strip(" ()") if by_watchdog else None
 
     @property
     def done(self) -> KeySet:

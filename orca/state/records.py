@@ -56,6 +56,7 @@ class Run:
     version: str | None = None  # the data version, taken at the first start
     started: float | None = None  # the first start under that version
     attempt_started: float | None = None
+    advanced: float = 0  # when its attempt started or, since then, a step of it last ended
     ended: float | None = None
     retry_at: float | None = None
     owner: str | None = None
@@ -103,6 +104,16 @@ class StepRecord(NamedTuple):
     started: float
     ended: float
     error: str
+
+
+class LogTail(NamedTuple):
+    """The end of what an attempt has printed away from the host of `orca run`."""
+
+    run: int
+    attempt: int
+    place: str  # the host and folder that have the whole log
+    written: int  # bytes, in all
+    tail: bytes
 
 
 class Sensing(NamedTuple):

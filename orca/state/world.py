@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from orca.errors import UsageError
 from orca.partitions import Grid, KeySet, Kind
 from orca.project import Project
+from orca.state.alerts import Alert, AlertKind
 from orca.state.journal import Journal
 from orca.state.key_names import KeyNames
 from orca.state.ledger import Fact, Ledger
@@ -198,6 +199,14 @@ class World:
     def drop_owner(self, owner_id: str) -> None:
         self.owners.pop(owner_id, None)
         self.journal.owners[owner_id] = None
+
+    def alerts_of(self, kind: AlertKind) -> bool:
+        return self.project.alerts is not None and kind in self.project.alerts.on
+
+    def alert(self, kind: AlertKind, event: str, text: str, now: float) -> None:
+        """The store keeps one alert for an `event`, however often it is told of it."""
+        if self.alerts_of(kind):
+            self.journal.alerts.append(Alert(f"{kind} {event}", kind.value, text, now))
 
     def note(self, state: PipelineState, fact: Fact, keys: KeySet, scope: str | None = None) -> None:
         self.ledger.add(state.name, fact, scope or state.scope(fact), keys)

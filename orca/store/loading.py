@@ -6,7 +6,7 @@ import json
 
 from orca.partitions import KeySet
 from orca.project import pipeline_from_plain, project_from_plain
-from orca.state import Lap, PipelineState, World
+from orca.state import Lap, PipelineState, Strikes, World
 from orca.state.world import CHARGE_SECONDS
 from orca.store import rows
 from orca.store.database import Database, Row
@@ -33,11 +33,12 @@ def _read(db: Database, world: World, since: int | None) -> None:
             return db.query(f"{table.select} WHERE {still_matters}")
         return db.query(f"{table.select} WHERE revision > ?", (since,))
 
-    for name, registered, retired, pause, last_fire, next_fire, laps, _ in select(rows.PIPELINES):
+    for name, registered, retired, pause, last_fire, next_fire, laps, strikes, _ in select(rows.PIPELINES):
         state = world.states[name]
         state.registered, state.retired, state.pause = registered, bool(retired), pause
         state.last_fire, state.next_fire = last_fire, next_fire
         state.fill_laps, state.other_laps = ([Lap(*lap) for lap in part] for part in json.loads(laps))
+        state.strikes = Strikes(**json.loads(strikes))
         world.touched.add(name)
 
     for subject, fact, scope, block, bits, _ in select(rows.LEDGER):

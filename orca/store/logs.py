@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MAX_LOG_BYTES = 10_000_000
+TAIL_BYTES = 64_000  # of each attempt on a worker or a machine, kept in the store
 
 # A log that outgrows the cap keeps this much of its beginning, a gap line, and this much of its end.
 _KEPT = MAX_LOG_BYTES // 4
@@ -40,6 +41,7 @@ class RunLog:
         self._size = 0
         self._source: str | None = None
         self._mid_line = False
+        self.written, self.tail = 0, b""  # since this was made
 
     def write(self, source: str, data: bytes) -> None:
         """Add output, under a header if the last output came from another source."""
@@ -63,6 +65,7 @@ class RunLog:
                 data, own_line = f"--- {source} ---\n".encode(errors="replace") + data, True
             if own_line and self._mid_line:
                 data = b"\n" + data
+            self.written, self.tail = self.written + len(data), (self.tail + data)[-TAIL_BYTES:]
             while data:
                 piece = data[:_KEPT]
                 if self._size + len(piece) > MAX_LOG_BYTES:
@@ -125,13 +128,15 @@ class Logs:
         except FileNotFoundError:
             return b""
 
-    def follow(self, run_id: int, finished: Callable[[], bool]) -> Iterator[bytes]:
+    def follow(
+        self, run_id: int, finished: Callable[[], bool], elsewhere: Callable[[], bytes] = bytes
+    ) -> Iterator[bytes]:
         """The log from its start and as it grows, until `finished()` and all of it has been given."""
         position = 0
         last_look = False
         while True:
             data, position = self._read_from(run_id, position)
-            if data:
+            if data := data or elsewhere():
                 yield data
             elif last_look:
                 return

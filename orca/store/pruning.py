@@ -16,6 +16,8 @@ _OLD_RUN = (
     "is_open = 0 AND ended < ? "
     f"AND (rebuild IS NULL OR rebuild NOT IN (SELECT id FROM rebuilds WHERE NOT {_ENDED_REBUILD}))"
 )
+# Alerts of these kinds tell of a state that lasts, and would be recorded again.
+_OLD_ALERT = "created < ? AND due IS NULL AND kind NOT IN ('complete', 'sense_error')"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class _Kind:
 
 
 _HISTORY = (
-    _Kind("runs", _OLD_RUN, (("steps", "run"),)),
+    _Kind("runs", _OLD_RUN, (("steps", "run"), ("log_tails", "run"))),
     _Kind("commits", "created < ? AND seen = 1", (("sensed", "commit_id"),)),
     _Kind("rebuilds", f"ended < ? AND {_ENDED_REBUILD}"),
     _Kind("charges", f"ended < ? - {CHARGE_SECONDS}"),  # however short `keep` is, a budget needs today's
@@ -44,6 +46,10 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
         with store.write():
             store.db.each("DELETE FROM fires WHERE pipeline = ? AND at = ?", fires)
         yield "fires", len(fires)
+    while alerts := _find(store, f"SELECT id FROM alerts WHERE {_OLD_ALERT}", cutoff):
+        with store.write():
+            store.db.each("DELETE FROM alerts WHERE id = ?", alerts)
+        yield "alerts", len(alerts)
     while machines := _find(store, "SELECT id, revision FROM machines WHERE ended < ?", cutoff):
         with store.write() as world:
             store.db.each("DELETE FROM machines WHERE id = ? AND revision = ?", machines)

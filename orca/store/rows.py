@@ -54,13 +54,15 @@ class Table:
 
 
 DEFINITIONS = Table("definitions", "name", "", "definition")
-PIPELINES = Table("pipelines", "name", "registered", "retired pause last_fire next_fire laps revision")
+PIPELINES = Table(
+    "pipelines", "name", "registered", "retired pause last_fire next_fire laps strikes revision"
+)
 LEDGER = Table("ledger", "subject fact scope block", "", "bits revision")
 RUNS = Table(
     "runs",
     "id",
     "pipeline kind keys trigger created rebuild",
-    "rank status attempts failures deaths version started attempt_started ended retry_at owner "
+    "rank status attempts failures deaths version started attempt_started advanced ended retry_at owner "
     "cancelling error progress failed_keys owed overtaken fired outdated is_open revision",
 )
 CLAIMS = Table("claims", "pipeline key", "run", "")
@@ -86,6 +88,8 @@ MACHINES = Table(
     "run phase launcher clock_offset handles idle_since released ended trouble revision",
 )
 CHARGES = Table("charges", "id", "machine pipeline run fill hourly started", "ended due revision")
+LOG_TAILS = Table("log_tails", "run attempt", "place", "written tail")
+ALERTS = Table("alerts", "id", "kind text created attempts due delivered error", "")
 
 
 def run_row(run: Run, revision: int) -> Row:
@@ -103,9 +107,9 @@ def run_row(run: Run, revision: int) -> Row:
             run.rebuild,
         ),
         *(run.rank, run.status.value, run.attempts, run.failures, run.deaths, run.version),
-        *(run.started, run.attempt_started, run.ended, run.retry_at, run.owner, int(run.cancelling)),
-        *(run.error, progress, run.failed_keys.encode(), run.owed.encode(), run.overtaken.encode()),
-        *(run.fired.encode(), run.outdated.encode(), int(run.is_open), revision),
+        *(run.started, run.attempt_started, run.advanced, run.ended, run.retry_at, run.owner),
+        *(int(run.cancelling), run.error, progress, run.failed_keys.encode(), run.owed.encode()),
+        *(run.overtaken.encode(), run.fired.encode(), run.outdated.encode(), int(run.is_open), revision),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -62,6 +63,11 @@ def _statements(world: World, revision: int) -> Iterator[tuple[str, Sequence[Row
 
     yield rows.MACHINES.upsert, [rows.machine_row(machine, revision) for machine in journal.machines.values()]
     yield rows.CHARGES.upsert, [rows.charge_row(charge, revision) for charge in journal.charges.values()]
+    yield (
+        rows.LOG_TAILS.upsert,
+        [(*each[:-1], base64.b64encode(each.tail).decode()) for each in journal.tails],
+    )
+    yield rows.ALERTS.upsert, journal.alerts
     yield rows.OWNERS.upsert, [rows.owner_row(owner) for owner in journal.owners.values() if owner]
     yield "DELETE FROM owners WHERE id = ?", [(name,) for name, owner in journal.owners.items() if not owner]
 
@@ -83,6 +89,7 @@ def _pipeline(world: World, name: str, revision: int) -> Row:
         state.last_fire,
         state.next_fire,
         laps,
+        json.dumps(vars(state.strikes)),
         revision,
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -96,6 +97,15 @@ class Store:
     def home(self, world: World) -> Path:
         """The folder for this store's files on this host."""
         return Path(os.environ.get("ORCA_HOME") or Path(self.root_of(world), ".orca"), self.id)
+
+    def place(self, world: World) -> str:
+        return f"{os.uname().nodename}:{self.home(world)}"
+
+    def disk_free_gb(self, world: World) -> float:
+        """Where this host keeps its logs or, if that has less, the SQLite file."""
+        paths = [self.home(world).absolute(), *([Path(self.db.name)] if isinstance(self.db, Sqlite) else [])]
+        existing = (next(filter(os.path.exists, (path, *path.parents))) for path in paths)
+        return min(shutil.disk_usage(path).free for path in existing) / 1e9
 
     def logs(self, world: World) -> Logs:
         return Logs(self.home(world) / "logs")

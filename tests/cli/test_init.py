@@ -8,6 +8,7 @@ def test_the_starter_runs_to_completion_and_then_has_nothing_to_do(project):
         "failed": 0,
         "cancelled": 0,
         "waiting": [],
+        "datasets": [],
     }
     days = [int(file.read_text()) for file in folder.glob("data/visits/2024-02-*")]
     assert len(days) == 29

@@ -100,7 +100,10 @@ def test_a_fast_fill_prints_ranges_and_not_a_line_a_run(project):
 
 
 def test_a_flood_of_failures_is_grouped_after_the_first_few(project):
-    project.write(DAYS.replace("2024-03-01", "2023-03-01").replace("echo", "exit 1; echo"))
+    project.write(
+        '[watchdog]\nfailures = "none"\n'
+        + DAYS.replace("2024-03-01", "2023-03-01").replace("echo", "exit 1; echo")
+    )
     output = project.orca("run", "--until-idle", status=1).stdout
     assert "fill run 1 failed (main for 2023-03-01: exit 1): `orca logs 1`" in output
     assert "fill runs failed as well: `orca runs days --status failed`" in output

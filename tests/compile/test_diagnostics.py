@@ -31,7 +31,9 @@ ERRORS = {
         [runtime]
         workers = 3
         [watchdog]
-        failures = 3
+        failure = 3
+        [alerts]
+        urls = "slack://token"
         """,
     "wrong types and ranges": """
         [pipelines.a]

@@ -18,6 +18,7 @@ from orca.runtime.duty import new_owner
 from orca.runtime.lease import Lease
 from orca.runtime.loop import Runtime
 from orca.state import Owner
+from orca.store.sqlite import Sqlite
 from tests.project_dir import PATIENCE, is_alive, wait_for
 
 one_store = pytest.mark.stores("sqlite")  # for what is about processes and files, not the store
@@ -92,9 +93,18 @@ def owner_files(project):
 
 
 def freeze(runtime, store):
-    with store.write():  # so that it isn't the one holding the lock
-        runtime.send_signal(signal.SIGSTOP)
-        wait_for(lambda: psutil.Process(runtime.pid).status() == psutil.STATUS_STOPPED)
+    """At a moment when it neither holds the store's lock nor stands in Postgres's line for it."""
+    in_line = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+
+    def is_frozen():
+        with store.write():
+            runtime.send_signal(signal.SIGSTOP)
+            wait_for(lambda: psutil.Process(runtime.pid).status() == psutil.STATUS_STOPPED)
+            if isinstance(store.db, Sqlite) or not store.db.query(in_line):
+                return True
+        runtime.send_signal(signal.SIGCONT)
+
+    wait_for(is_frozen)
 
 
 def wait_for_renewals(store, runtime, times):

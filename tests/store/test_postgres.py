@@ -168,7 +168,7 @@ def test_a_commit_whose_answer_is_lost_is_not_done_twice(store, monkeypatch):
 
     def lose_the_answer(statements):
         rows = run(statements)
-        return run(b"SELECT pg_terminate_backend(pg_backend_pid())") if b"COMMIT" in statements[-6:] else rows
+        return run(b"SELECT pg_terminate_backend(pg_backend_pid())") if b"pg_notify" in statements else rows
 
     monkeypatch.setattr(session, "run", lose_the_answer)
     with pytest.raises(StoreError, match="out of reach"):

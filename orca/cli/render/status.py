@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from orca.cli.render.fill import done_text, fill_lines
 from orca.cli.render.pipelines import NO_PIPELINES, fire_lines, heading, kind_text, labelled, pending_lines
 from orca.cli.render.runs import run_note
@@ -9,6 +11,7 @@ from orca.cli.render.text import Report, indented, keys_text, sections, table, w
 from orca.compile.diagnostics import one_line
 from orca.partitions import eta_text
 from orca.policy.reason import count
+from orca.policy.watchdog import trip_text
 
 _MOST_FAILURES = 10
 _LIVE = ("running", "retrying", "queued")
@@ -57,6 +60,7 @@ def _needs_person(status: Report) -> list[str]:
     if shown:
         run = shown[0][1]["id"] if len(shown) == 1 else "RUN"
         lines.append(f"  see `orca logs {run}`, then `orca resume {run}` or `orca cancel {run}`")
+    lines += _trip_lines(pipelines)
     lines += (
         f"rebuild {rebuild['id']} of {rebuild['dataset']} has stopped: `orca rebuilds {rebuild['id']}`"
         for rebuild in status["failed_rebuilds"]
@@ -78,6 +82,14 @@ def _needs_person(status: Report) -> list[str]:
     if not status["runtime_alive"] and any(map(_has_work, pipelines)):
         lines.append("work is waiting, and no runtime is alive to take it: start `orca run`")
     return ["Needs a person:", *indented(lines)] if lines else []
+
+
+def _trip_lines(pipelines: list[Report]) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for pipeline in pipelines:
+        if pipeline["watchdog"]:
+            by_reason.setdefault(pipeline["watchdog"], []).append(pipeline["name"])
+    return (trip_text(names, why) for why, names in by_reason.items())
 
 
 def source_lines(datasets: list[Report]) -> list[str]:

@@ -27,6 +27,7 @@ CREATE TABLE pipelines (
     last_fire BIGINT,
     next_fire BIGINT,
     laps TEXT NOT NULL,
+    strikes TEXT NOT NULL,
     revision BIGINT NOT NULL
 );
 CREATE INDEX pipelines_by_revision ON pipelines (revision);
@@ -59,6 +60,7 @@ CREATE TABLE runs (
     version TEXT,
     started DOUBLE PRECISION,
     attempt_started DOUBLE PRECISION,
+    advanced DOUBLE PRECISION NOT NULL,
     ended DOUBLE PRECISION,
     retry_at DOUBLE PRECISION,
     owner TEXT,
@@ -231,3 +233,25 @@ CREATE TABLE charges (
 );
 CREATE INDEX charges_by_revision ON charges (revision);
 CREATE INDEX charges_by_end ON charges (ended);
+
+CREATE TABLE log_tails (
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    place TEXT NOT NULL,
+    written BIGINT NOT NULL,
+    tail TEXT NOT NULL, -- in base64
+    PRIMARY KEY (run, attempt)
+);
+
+-- The promise that an event is recorded as one alert.
+CREATE TABLE alerts (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    attempts BIGINT NOT NULL,
+    due DOUBLE PRECISION,
+    delivered TEXT NOT NULL,
+    error TEXT NOT NULL
+);
+CREATE INDEX alerts_due ON alerts (due) WHERE due IS NOT NULL;

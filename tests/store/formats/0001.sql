@@ -10,7 +10,7 @@ CREATE TABLE head (
     last_rebuild BIGINT NOT NULL,
     last_charge BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('34ea359b', 27, 2, 9, 7, 1, 0);
+INSERT INTO head VALUES ('d55db6c7', 27, 2, 9, 7, 1, 0);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
@@ -28,12 +28,13 @@ CREATE TABLE pipelines (
     last_fire BIGINT,
     next_fire BIGINT,
     laps TEXT NOT NULL,
+    strikes TEXT NOT NULL,
     revision BIGINT NOT NULL
 );
-INSERT INTO pipelines VALUES ('days', 1710417600.0, 0, NULL, 1710460800, 1710547200, '[[[1710417600.0, 1710417601.0, 1], [1710417601.0, 1710417602.0, 0], [1710417602.0, 1710417603.0, 1], [1710417603.0, 1710417604.0, 1], [1710417604.0, 1710417605.0, 1]], [[1710504000.0, 1710504000.0, 1]]]', 22);
-INSERT INTO pipelines VALUES ('flaky', 1710417600.0, 0, NULL, NULL, NULL, '[[], [[1710504000.0, 1710504000.0, 0]]]', 20);
-INSERT INTO pipelines VALUES ('month', 1710417600.0, 0, 'by a person', NULL, NULL, '[[], [[1710417605.0, 1710417606.0, 1]]]', 17);
-INSERT INTO pipelines VALUES ('old', 1710417600.0, 1, NULL, NULL, NULL, '[[], []]', 2);
+INSERT INTO pipelines VALUES ('days', 1710417600.0, 0, NULL, 1710460800, 1710547200, '[[[1710417600.0, 1710417601.0, 1], [1710417601.0, 1710417602.0, 0], [1710417602.0, 1710417603.0, 1], [1710417603.0, 1710417604.0, 1], [1710417604.0, 1710417605.0, 1]], [[1710504000.0, 1710504000.0, 1]]]', '{"failures": 0, "launches": []}', 22);
+INSERT INTO pipelines VALUES ('flaky', 1710417600.0, 0, NULL, NULL, NULL, '[[], [[1710504000.0, 1710504000.0, 0]]]', '{"failures": 0, "launches": []}', 20);
+INSERT INTO pipelines VALUES ('month', 1710417600.0, 0, 'by a person', NULL, NULL, '[[], [[1710417605.0, 1710417606.0, 1]]]', '{"failures": 0, "launches": []}', 17);
+INSERT INTO pipelines VALUES ('old', 1710417600.0, 1, NULL, NULL, NULL, '[[], []]', '{"failures": 0, "launches": []}', 2);
 CREATE INDEX pipelines_by_revision ON pipelines (revision);
 CREATE TABLE ledger (
     subject TEXT NOT NULL,
@@ -70,6 +71,7 @@ CREATE TABLE runs (
     version TEXT,
     started DOUBLE PRECISION,
     attempt_started DOUBLE PRECISION,
+    advanced DOUBLE PRECISION NOT NULL,
     ended DOUBLE PRECISION,
     retry_at DOUBLE PRECISION,
     owner TEXT,
@@ -84,15 +86,15 @@ CREATE TABLE runs (
     is_open SMALLINT NOT NULL,
     revision BIGINT NOT NULL
 );
-INSERT INTO runs VALUES (1, 'days', 'daily', '19791', 'fill', 5, 1710417600.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417600.0, 1710417600.0, 1710417601.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 5);
-INSERT INTO runs VALUES (2, 'days', 'daily', '19792', 'fill', 5, 1710417601.0, NULL, 'failed', 1, 0, 0, 'daily', 1710417601.0, 1710417601.0, 1710417602.0, NULL, NULL, 0, 'main for 2024-03-10: exit 1', '{}', '19792', '19792', '', '', '', 1, 7);
-INSERT INTO runs VALUES (3, 'days', 'daily', '19793', 'fill', 5, 1710417602.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417602.0, 1710417602.0, 1710417603.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 9);
-INSERT INTO runs VALUES (4, 'days', 'daily', '19794', 'fill', 5, 1710417603.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417603.0, 1710417603.0, 1710417604.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 11);
-INSERT INTO runs VALUES (5, 'days', 'daily', '19795', 'fill', 5, 1710417604.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417604.0, 1710417604.0, 1710417605.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 13);
-INSERT INTO runs VALUES (6, 'month', 'monthly', '650', 'sensor', 1, 1710417605.0, NULL, 'succeeded', 1, 0, 0, 'monthly main=2', 1710417605.0, 1710417605.0, 1710417606.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 15);
-INSERT INTO runs VALUES (7, 'flaky', 'none', '0', 'manual', 3, 1710504000.0, NULL, 'retrying', 1, 1, 0, 'none', 1710504000.0, 1710504000.0, NULL, 1710590400.0, NULL, 0, 'main: exit 1', '{}', '0', '0', '', '', '', 1, 20);
-INSERT INTO runs VALUES (8, 'days', 'daily', '19796', 'schedule', 0, 1710504000.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 22);
-INSERT INTO runs VALUES (9, 'days', 'daily', '19793', 'rebuild', 2, 1710504000.0, 1, 'running', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, NULL, NULL, 'sim', 0, '', '{}', '', '19793', '', '', '', 1, 26);
+INSERT INTO runs VALUES (1, 'days', 'daily', '19791', 'fill', 5, 1710417600.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417600.0, 1710417600.0, 1710417601.0, 1710417601.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 5);
+INSERT INTO runs VALUES (2, 'days', 'daily', '19792', 'fill', 5, 1710417601.0, NULL, 'failed', 1, 0, 0, 'daily', 1710417601.0, 1710417601.0, 1710417602.0, 1710417602.0, NULL, NULL, 0, 'main for 2024-03-10: exit 1', '{}', '19792', '19792', '', '', '', 1, 7);
+INSERT INTO runs VALUES (3, 'days', 'daily', '19793', 'fill', 5, 1710417602.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417602.0, 1710417602.0, 1710417603.0, 1710417603.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 9);
+INSERT INTO runs VALUES (4, 'days', 'daily', '19794', 'fill', 5, 1710417603.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417603.0, 1710417603.0, 1710417604.0, 1710417604.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 11);
+INSERT INTO runs VALUES (5, 'days', 'daily', '19795', 'fill', 5, 1710417604.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417604.0, 1710417604.0, 1710417605.0, 1710417605.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 13);
+INSERT INTO runs VALUES (6, 'month', 'monthly', '650', 'sensor', 1, 1710417605.0, NULL, 'succeeded', 1, 0, 0, 'monthly main=2', 1710417605.0, 1710417605.0, 1710417606.0, 1710417606.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 15);
+INSERT INTO runs VALUES (7, 'flaky', 'none', '0', 'manual', 3, 1710504000.0, NULL, 'retrying', 1, 1, 0, 'none', 1710504000.0, 1710504000.0, 1710504000.0, NULL, 1710590400.0, NULL, 0, 'main: exit 1', '{}', '0', '0', '', '', '', 1, 20);
+INSERT INTO runs VALUES (8, 'days', 'daily', '19796', 'schedule', 0, 1710504000.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 22);
+INSERT INTO runs VALUES (9, 'days', 'daily', '19793', 'rebuild', 2, 1710504000.0, 1, 'running', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 'sim', 0, '', '{}', '', '19793', '', '', '', 1, 26);
 CREATE INDEX runs_by_revision ON runs (revision);
 CREATE INDEX runs_by_pipeline ON runs (pipeline, id);
 CREATE INDEX runs_open ON runs (id) WHERE is_open = 1;
@@ -258,3 +260,22 @@ CREATE TABLE charges (
 );
 CREATE INDEX charges_by_revision ON charges (revision);
 CREATE INDEX charges_by_end ON charges (ended);
+CREATE TABLE log_tails (
+    run BIGINT NOT NULL,
+    attempt BIGINT NOT NULL,
+    place TEXT NOT NULL,
+    written BIGINT NOT NULL,
+    tail TEXT NOT NULL, -- in base64
+    PRIMARY KEY (run, attempt)
+);
+CREATE TABLE alerts (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    text TEXT NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    attempts BIGINT NOT NULL,
+    due DOUBLE PRECISION,
+    delivered TEXT NOT NULL,
+    error TEXT NOT NULL
+);
+CREATE INDEX alerts_due ON alerts (due) WHERE due IS NOT NULL;

@@ -1,0 +1,50 @@
+"""The text of `orca watchdog`."""
+
+from __future__ import annotations
+
+from orca.cli.render.text import Report, indented, sections, table, when
+from orca.partitions import eta_text
+from orca.pricing import money
+
+_MOST_SHOWN = 10  # pipelines, for each check
+_CHECKS = {
+    "failures": "runs failed in a row",
+    "launches": "machines wasted in an hour",
+    "stuck": "time since a step ended",
+    "usd_per_day": "today's cost",
+    "disk_free_gb": "free disk",
+}
+
+
+def watchdog_lines(report: Report) -> list[str]:
+    rows = [["CHECK", "WATCHES", "PIPELINE", "VALUE", "LIMIT", ""]]
+    for check, meaning in _CHECKS.items():
+        readings = sorted((r for r in report["readings"] if r["check"] == check), key=lambda r: -r["value"])
+        for reading in [r for r in readings if r["value"]][:_MOST_SHOWN] or readings[:1]:
+            whose = reading["pipeline"] if reading["pipeline"] and reading["value"] else "all"
+            value, limit = (amount(check, reading[key]) for key in ("value", "limit"))
+            rows.append([check, meaning, whose, value, limit, "TRIPPED" if reading["tripped"] else ""])
+        if not readings:
+            rows.append([check, meaning, "none running" if check == "stuck" else "none paid"])
+    paused = [f"{each['pipeline']}: {each['reason']}" for each in report["paused"]]
+    alerts = [
+        [
+            when(alert["created"]),
+            alert["status"],
+            alert["text"] + (f" [{alert['error']}]" * bool(alert["error"])),
+        ]
+        for alert in report["alerts"]
+    ]
+    return sections(
+        table(rows),
+        paused and ["Paused by the watchdog (`orca unpause --watchdog`):", *indented(paused)],
+        ["Latest alerts:", *indented(table(alerts))] if alerts else [],
+    )
+
+
+def amount(check: str, value: float | None) -> str:
+    if value is None:
+        return "off"
+    if check == "stuck":
+        return eta_text(round(value))
+    return money(value) if check == "usd_per_day" else f"{value:,g}{' GB' * (check == 'disk_free_gb')}"

@@ -1,0 +1,37 @@
+"""Pauses the pipelines that a reading condemns. Only a person unpauses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from orca.policy.watchdog import LAUNCH_SECONDS, Reading, trip_text
+from orca.state import AlertKind, Machine, PipelineState, Strikes, World
+from orca.state.pipeline import BY_WATCHDOG
+
+
+def enforce(world: World, readings: Iterable[Reading], now: float) -> list[str]:
+    """Returns a line for each reading that paused something."""
+    news = []
+    for reading in readings:
+        going = (
+            [name for name in reading.pipelines if not world.states[name].paused] if reading.tripped else []
+        )
+        if not going:
+            continue
+        why = f"{reading.text}; the limit is [watchdog] {reading.check}"
+        for name in going:
+            world.states[name].pause = f"{BY_WATCHDOG} ({why})"
+            world.save_state(world.states[name])
+        news.append(trip_text(going, why))
+        world.alert(AlertKind.WATCHDOG, f"{going[0]} {now}", news[-1], now)
+    return news
+
+
+def unpause(world: World, state: PipelineState) -> None:
+    state.pause, state.strikes = None, Strikes()
+    world.save_state(state)
+
+
+def note_wasted(state: PipelineState, machine: Machine) -> None:
+    recent = (at for at in state.strikes.launches if at > machine.created - LAUNCH_SECONDS)
+    state.strikes.launches = [*recent, machine.created]

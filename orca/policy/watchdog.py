@@ -1,0 +1,71 @@
+"""Signs that something is running away, each as a value against its limit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orca.partitions import eta_text
+from orca.policy.budget import is_paid, spent_today
+from orca.policy.reason import count
+from orca.pricing import money
+from orca.project import Project
+from orca.state import PipelineState, World
+
+LAUNCH_SECONDS = 3600
+UNBUDGETED_USD = 100  # that a day may cost on top of the fill budgets, unless usd_per_day says otherwise
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    check: str  # its key in [watchdog]
+    value: float
+    limit: float | None  # None if the check is off
+    text: str
+    pipelines: tuple[str, ...]  # those that it pauses
+
+    @property
+    def tripped(self) -> bool:
+        if self.limit is None:
+            return False
+        if self.check == "disk_free_gb":
+            return self.value < self.limit
+        return self.value > self.limit if self.check == "usd_per_day" else self.value >= self.limit
+
+
+def pipeline_readings(world: World, state: PipelineState, now: float) -> Iterator[Reading]:
+    limits, strikes, itself = world.project.watchdog, state.strikes, (state.name,)
+    failed = f"{count(strikes.failures, 'run')} failed in a row"
+    yield Reading("failures", strikes.failures, limits.failures, failed, itself)
+    if is_paid(state.pipeline):
+        wasted = sum(at > now - LAUNCH_SECONDS for at in strikes.launches)
+        text = f"{count(wasted, 'machine')} launched in an hour finished no run"
+        yield Reading("launches", wasted, limits.launches, text, itself)
+    if state.runs.running:
+        run = min(state.runs.running.values(), key=lambda run: run.advanced)
+        still = max(now - run.advanced, 0)
+        # A step with a longer timeout of its own is expected to take that long.
+        limit = limits.stuck and max(limits.stuck, *(step.timeout or 0 for step in state.pipeline.steps))
+        text = f"run {run.id} has ended no step for {eta_text(round(still))}"
+        yield Reading("stuck", still, limit, text, itself)
+
+
+def project_readings(world: World, now: float, disk_free_gb: float) -> Iterator[Reading]:
+    project = world.project
+    if paid := tuple(name for name, pipeline in project.pipelines.items() if is_paid(pipeline)):
+        priced = (c for state in world.states.values() for c in state.charges.values() if c.hourly)
+        spent = spent_today(priced, now) or 0
+        yield Reading("usd_per_day", spent, _usd_limit(project), f"today's runs cost {money(spent)}", paid)
+    free = f"{disk_free_gb:.2f} GB of disk is free"
+    yield Reading("disk_free_gb", disk_free_gb, project.watchdog.disk_free_gb, free, tuple(project.pipelines))
+
+
+def trip_text(paused: Sequence[str], why: str) -> str:
+    whom, fix = (paused[0], paused[0]) if len(paused) == 1 else (count(len(paused), "pipeline"), "--watchdog")
+    return f"the watchdog paused {whom} ({why}): `orca unpause {fix}`"
+
+
+def _usd_limit(project: Project) -> float | None:
+    if (given := project.watchdog.usd_per_day) != "auto":
+        return None if given is None else float(given)
+    return UNBUDGETED_USD + sum(p.fill_budget_per_day or 0 for p in project.pipelines.values() if is_paid(p))

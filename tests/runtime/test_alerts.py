@@ -1,0 +1,158 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from orca.store import outbox
+from tests.project_dir import wait_for
+from tests.sim import Sim, failing, toml
+
+ALERTS = '[alerts]\nurls = { from_env = "ORCA_ALERT_URLS" }\n'
+
+
+class Inbox(ThreadingHTTPServer):
+    """Takes Apprise's JSON messages on loopback, after refusing the first `refusals`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"json://127.0.0.1:{self.server_port}/token-1234"
+        self.lines, self.refusals, self.open = [], 0, threading.Event()
+        self.open.set()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.open.wait()
+        self.server.refusals -= 1
+        if self.server.refusals < 0:
+            self.server.lines += message["message"].splitlines()
+        self.send_response(200 if self.server.refusals < 0 else 500)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def new_inbox():
+    servers = []
+
+    def start():
+        servers.append(Inbox())
+        threading.Thread(target=servers[-1].serve_forever, args=(0.05,), daemon=True).start()
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.open.set()
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def inbox(new_inbox, project):
+    inbox = new_inbox()
+    project.env |= {"ORCA_ALERT_URLS": inbox.url, "no_proxy": "127.0.0.1"}
+    return inbox
+
+
+def recorded(store):
+    with store.read():
+        return sorted(alert.text for alert in outbox.newest(store.db, 100))
+
+
+def test_each_kind_is_sent_once_though_two_runtimes_see_it(project, inbox):
+    project.write(
+        f'{ALERTS}sense_error_after = 0\n[watchdog]\nfailures = 2\n[datasets.raw]\nsense = "exit 3"\n'
+        + toml("good", start="2024-03-01", fills="all", reads=["raw"], run='[ -z "$ORCA_ALERT_URLS" ]')
+        + toml("bad", start="2024-03-01", fills="all", run="false")
+        + toml("slow", start="2024-03-13", deadline="2h")
+    )
+    project.orca("register")
+    runtimes = [project.spawn("run", "--no-register") for _ in range(2)]
+    wait_for(lambda: len(inbox.lines) >= 6)
+    assert [runtime.stop() for runtime in runtimes] == [0, 0]
+    project.orca("run", "--until-idle")
+    assert [line.split(": ")[0].split(" (")[0].split(" since")[0] for line in sorted(inbox.lines)] == [
+        "bad 2024-03-01",
+        "bad 2024-03-02",
+        "can't poll raw",
+        "slow 2024-03-13..2024-03-14 is past its deadline of 2h",
+        "the fill of good is complete",
+        "the watchdog paused bad",
+    ]
+    assert {alert["status"] for alert in project.json("watchdog")["alerts"]} == {"sent"}
+
+
+@pytest.mark.stores("sqlite")
+def test_only_the_service_that_refused_is_tried_again(project, inbox, new_inbox):
+    flaky = new_inbox()
+    flaky.refusals = 1
+    project.env["ORCA_ALERT_URLS"] += f"\n{flaky.url}"
+    project.write(ALERTS + toml("a", run="false"))
+    project.orca("register")
+    project.orca("start", "a")
+    said = project.orca("run", "--until-idle", status=1).stderr
+    assert "can't send alerts: the service at URL 2" in said and "token-1234" not in said
+    runtime = project.spawn("run")
+    wait_for(lambda: flaky.lines)
+    runtime.stop()
+    assert inbox.lines == flaky.lines
+    assert inbox.lines == ["a 2024-03-14: run 1 failed (main for 2024-03-14: exit 1): `orca logs 1`"]
+
+
+@pytest.mark.stores("sqlite")
+def test_a_service_that_hangs_holds_up_no_run(project, inbox):
+    inbox.open.clear()
+    project.write(ALERTS + toml("a", start="2024-03-14", deadline="1h") + toml("b", run="touch ran"))
+    runtime = project.spawn("run")
+    runtime.wait_for_output("Running")
+    project.orca("start", "b")
+    wait_for((project.path / "ran").exists)
+    assert inbox.lines == []
+    inbox.open.set()
+    wait_for(lambda: inbox.lines)
+    assert runtime.stop() == 0
+
+
+@pytest.mark.stores("sqlite")
+@pytest.mark.parametrize(
+    ("urls", "message"), [(None, "ORCA_ALERT_URLS, which isn't set"), ("nonsense://token-1234", "URL 1 of")]
+)
+def test_unusable_urls_are_reported_and_the_alert_is_kept(project, urls, message):
+    project.write(ALERTS + toml("a", start="2024-03-14", deadline="1h"))
+    said = project.orca("run", "--until-idle", env=urls and {"ORCA_ALERT_URLS": urls}).stderr
+    assert message in said and "token-1234" not in said
+    assert [alert["status"] for alert in project.json("watchdog")["alerts"]] == ["waiting"]
+
+
+def test_a_fill_that_keeps_up_is_complete_once_for_each_version(store):
+    sim = Sim(store, ALERTS + toml("a", start="2024-03-12", fills="all"))
+    sim.settle()
+    sim.now += 86400
+    sim.settle()
+    sim.register(ALERTS + toml("a", start="2024-03-12", fills="all", version=2))
+    sim.settle(fail=failing("2024-03-13"))
+    assert [text for text in recorded(store) if "complete" in text] == [
+        "the fill of a is complete: 3 of 3 are done",
+        "the fill of a is complete: 3 of 4 are done, and 1 partition failed",
+    ]
+
+
+def test_a_deadline_wakes_the_runtime_and_only_wanted_kinds_are_recorded(store):
+    config = ALERTS + 'on = ["late"]\n' + toml("a", start="2024-03-15", deadline="2h", fills="all")
+    sim = Sim(store, config)
+    sim.tick()
+    while not recorded(store):
+        sim.now = sim.scheduler.next_alarm
+        sim.settle(seconds_each=0, fail=failing("a"))
+    assert sim.now == Sim(store, now="2024-03-16T02:00:00Z").now
+    assert recorded(store) == ["a 2024-03-15 is past its deadline of 2h: `orca why a`"]
+
+
+def test_a_retry_is_no_alert(store):
+    sim = Sim(store, ALERTS + toml("a", start="2024-03-14", fills="all", retries=1))
+    sim.settle(fail=failing("a"))
+    assert recorded(store) == []
