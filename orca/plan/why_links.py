@@ -26,7 +26,7 @@ from orca.policy.readiness import (
     ready_together,
 )
 from orca.policy.reason import Reason, count
-from orca.policy.rebuilds import reservations
+from orca.policy.rebuilds import reservations, reserved_keys
 from orca.policy.sensing import busy_keys, overlapping
 from orca.policy.starts import pipeline_hold, waiting_reason
 from orca.policy.steps import next_tasks, passed
@@ -221,12 +221,18 @@ class Inquiry:
 
     def _about_to_run(self, at: Partition) -> Link | None:
         state = at.state
-        for number, keys in reservations(self.world, state.name).items():
+        reserved = reservations(self.world, state.name)
+        for number, keys in reserved.items():
             if at.key not in keys:
                 continue
             lead = f"reserved by rebuild {number}"
-            if first := self._in_way(state, self.world.rebuilds[number].plan[state.name].keys):
+            wanted = self.world.rebuilds[number].plan[state.name].keys
+            if first := self._in_way(state, wanted):
                 text = f"{lead}, which waits for the run that has {self.label(first)}"
+                return Link("waiting", Reason("rebuild", text), cause=first)
+            if shared := wanted & union(each for other, each in reserved.items() if other < number):
+                first = Partition(state, shared.first)
+                text = f"{lead}, which waits for an older one that has {self.label(first)}"
                 return Link("waiting", Reason("rebuild", text), cause=first)
             return self._held("waiting", at, pipeline_hold(self.world, state) or NEXT_TICK, f"{lead}; ")
         if at.key in state.keys(Fact.REFIRE):
@@ -272,7 +278,7 @@ class Inquiry:
 
     def _in_failed_run(self, at: Partition, run: Run) -> Link:
         state, text = at.state, f"run {run.id} failed: {run.error}"
-        if not (taken := run.keys & state.runs.live_keys):
+        if not (taken := run.keys & (state.runs.live_keys | reserved_keys(self.world, state.name))):
             return Link("failed", Reason("failed", text), f"orca resume {run.id}", run.id)
         text += f"; it can't be resumed while another run has {self.label(Partition(state, taken.first))}"
         command = self._command("backfill", at, *(["--rerun"] if at.key in state.done else []))
@@ -297,7 +303,10 @@ class Inquiry:
                 run = self.world.runs.get(entry.run or 0)
                 how = f"failed: {run.error}" if run else "was cancelled"
                 text = f"{lead}, which stopped when run {entry.run} of {entry.pipeline} {how}"
-                if first := self._in_way(self.world.states[entry.pipeline], entry.keys):
+                state = self.world.states[entry.pipeline]
+                reserved = entry.keys & reserved_keys(self.world, state.name)
+                first = self._in_way(state, entry.keys)
+                if first := first or (Partition(state, reserved.first) if reserved else None):
                     text += f"; `orca resume {entry.run}` must wait for the run that has {self.label(first)}"
                     return Link("waiting", Reason("rebuild_stopped", text), run=entry.run, cause=first)
                 return Link("waiting", Reason("rebuild_stopped", text), f"orca resume {entry.run}", entry.run)

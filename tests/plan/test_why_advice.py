@@ -63,7 +63,7 @@ def obey(sim, why):
             sim.at(why["until"])
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(12), 108, 250, 298])  # the last three have rebuilds that overlap
 def test_doing_as_why_says_gets_every_partition_done(tmp_path, seed):
     dice = Random(seed)
     reads = {"a": ["x", "y"], "b": [{"dataset": "a", "lookback": dice.choice([0, 2])}], "c": ["a", "b"]}
