@@ -190,7 +190,12 @@ class Graph:
     def toml(self):
         pipelines = {spec.title: spec.table() for spec in self.specs.values() if not spec.retired}
         return tomlkit.dumps(
-            {"runtime": {"max_runs": self.host_max_runs}, "datasets": {OUTSIDE: {}}, "pipelines": pipelines}
+            {
+                "runtime": {"max_runs": self.host_max_runs},
+                "watchdog": {"failures": "none", "stuck": "none"},  # here only people pause
+                "datasets": {OUTSIDE: {}},
+                "pipelines": pipelines,
+            }
         )
 
 
