@@ -329,16 +329,17 @@ def _show_run(
 
 def _warn_if_held(store: Store, pipelines: Iterable[str]) -> None:
     """Says what will keep the work just asked for from happening."""
-    from orca.policy.placement import has_runtime
+    from orca.policy.placement import has_runtime, worker_hold
     from orca.policy.starts import pipeline_hold
 
     with store.read() as world:
+        alive = store.alive(world)
         holds = [
-            f"{name} is held: {hold.text}"
-            for name in pipelines
-            if (hold := pipeline_hold(world, world.states[name]))
+            f"{state.name} is held: {hold.text}"
+            for state in map(world.states.__getitem__, pipelines)
+            if (hold := pipeline_hold(world, state) or worker_hold(state.pipeline, alive))
         ]
-        if not has_runtime(store.alive(world)):
+        if not has_runtime(alive):
             holds.append("no runtime is alive to act on this: start `orca run`")
     for text in holds:
         warn(text)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from orca.cli.frame import NoConfigError, Session, command
+from orca.errors import UsageError
 from orca.variables import lease_seconds
 
 if TYPE_CHECKING:
@@ -39,10 +40,15 @@ def worker(
     with session.open() as store:
         with suppress(NoConfigError):
             store.root = str(session.config.parent.resolve())
-        duty = Worker(
-            session.now, "idle" if until_idle else "stopped", Offer(pool, max_runs, cpus, memory_gb)
-        )
-        failed = _serve(store, duty, f"Claiming the runs of pool {pool}.")
+        with store.read() as world:
+            if not Path(root := store.root_of(world)).is_dir():
+                raise UsageError(
+                    f"the project's folder, {root}, isn't on this host: "
+                    "start the worker in a copy of the project, or name one with --config"
+                )
+        offer = Offer(pool, max_runs, cpus, memory_gb)
+        duty = Worker(store, session.now, "idle" if until_idle else "stopped", offer)
+        failed = _serve(store, duty, f"Claiming the runs of pool {pool}, to run in {root}.")
     if failed and until_idle:
         sys.exit(1)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orca.engine import runs
 from orca.engine.snapshots import add_pending
-from orca.policy.rebuilds import RebuildPlan, covers, due_entries, reservations
+from orca.policy.rebuilds import RebuildPlan, covers, due_entries, is_free_for
 from orca.state import Rebuild, Status, Trigger, World
 
 
@@ -23,15 +23,10 @@ def clear_notices(world: World, dataset: str, keys: str) -> None:
 
 
 def advance_rebuilds(world: World, now: float) -> None:
-    """Queues each due entry whose keys are neither live nor promised to an older rebuild."""
     for rebuild_id, rebuild in sorted(world.rebuilds.items()):
         for entry in due_entries(rebuild):
-            state = world.states[entry.pipeline]
-            if entry.keys & state.runs.live_keys:
-                continue
-            promised = reservations(world, entry.pipeline) if len(world.rebuilds) > 1 else {}
-            if not any(other < rebuild_id and keys & entry.keys for other, keys in promised.items()):
-                runs.queue(world, state, entry.keys, Trigger.REBUILD, now, rebuild_id)
+            if is_free_for(world, rebuild_id, entry):
+                runs.queue(world, world.states[entry.pipeline], entry.keys, Trigger.REBUILD, now, rebuild_id)
 
 
 def cancel_rebuild(world: World, rebuild: Rebuild, now: float) -> None:

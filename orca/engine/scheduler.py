@@ -18,8 +18,9 @@ from orca.engine.rebuilds import advance_rebuilds
 from orca.partitions import EMPTY, KeySet
 from orca.policy.budget import is_paid
 from orca.policy.fills import decide_fill
-from orca.policy.placement import Room, serves
+from orca.policy.placement import Room, could_take
 from orca.policy.ranges import next_in_range
+from orca.policy.readiness import held_keys
 from orca.policy.sensing import decide_sensor
 from orca.policy.starts import max_runs_hold, next_run, pipeline_hold
 from orca.state import Owner, PipelineState, Role, Run, Trigger, World
@@ -32,6 +33,10 @@ class Bid(NamedTuple):
     order: tuple[bool, int, int, float, float]
     run: Run | None
     sensed: KeySet = EMPTY
+
+    @property
+    def goes_last(self) -> bool:
+        return self.order[0]
 
 
 def _is_urgent(run: Run) -> bool:
@@ -126,7 +131,7 @@ class Scheduler:
     def _bid(self, world: World, owner: Owner, state: PipelineState, now: float) -> None:
         pipeline, bids = state.pipeline, []
         sensed = self._sense(world, state, now) if owner.role is Role.RUNTIME else EMPTY
-        if serves(owner, pipeline):
+        if could_take(owner, pipeline):
             run, recheck = next_run(world, state, now)
             self._set_alarm(state, recheck)
             if run:
@@ -137,7 +142,8 @@ class Scheduler:
                 oldest = next(iter(state.pending.since.values()))
                 bids.append(Bid((False, -pipeline.priority, RANK[Trigger.SENSOR], inf, oldest), None, sensed))
         elif sensed and not any(
-            run.trigger is Trigger.SENSOR for run in takewhile(_is_urgent, state.runs.queued())
+            run.trigger is Trigger.SENSOR and not held_keys(world, state, run, now)
+            for run in takewhile(_is_urgent, state.runs.queued())
         ):
             self._queue_sensed(world, state, sensed, now)  # held for a worker, one at a time
         if bids:
@@ -166,6 +172,9 @@ class Scheduler:
             if name not in pipelines:
                 continue
             state = world.states[name]
+            if name in weighed and bid.goes_last and self._others_wait(world):
+                self._bids[name] = bid  # fills would keep taking the room that a larger run waits for
+                break
             if name in weighed:  # a bid from an earlier tick is only a hint, and is made afresh
                 run = bid.run or self._queue_sensed(world, state, bid.sensed, now)
                 if is_paid(state.pipeline):
@@ -178,6 +187,9 @@ class Scheduler:
             weighed.add(name)
             self._bid(world, owner, state, now)
         return started
+
+    def _others_wait(self, world: World) -> bool:
+        return any(not bid.goes_last and name in world.project.pipelines for name, bid in self._bids.items())
 
     def _queue_sensed(self, world: World, state: PipelineState, keys: KeySet, now: float) -> Run:
         world.save_pending(state, dict.fromkeys(keys))

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from orca.partitions import time_text
 from orca.plan.coverage import coverage
 from orca.plan.reports import MOST_LISTED, Report, keys_report, pipeline_report, polled_reports, run_summary
-from orca.policy.placement import has_runtime
+from orca.policy.placement import has_runtime, worker_hold
 from orca.state import Owner, Status, World
 
 MOST_RANGES = 20  # for each state of a pipeline's coverage
@@ -28,10 +28,22 @@ def status_report(world: World, alive: Sequence[Owner], now: float, name: str | 
     return {
         "now": time_text(now),
         "runtime_alive": has_runtime(alive),
+        "needs_worker": _needs_worker(world, alive, [pipeline["name"] for pipeline in pipelines]),
         "failed_rebuilds": list(islice(stopped, MOST_LISTED)),
         "pipelines": pipelines,
         "datasets": polled_reports(world, name),
     }
+
+
+def _needs_worker(world: World, alive: Sequence[Owner], names: list[str]) -> list[Report]:
+    """The pipelines with waiting runs that no live worker could take."""
+    return [
+        {"pipeline": state.name, "waiting": reason.text}
+        for state in map(world.states.__getitem__, names)
+        if (reason := worker_hold(state.pipeline, alive))
+        and not state.paused
+        and (state.runs.retrying or any(state.runs.queued()))
+    ]
 
 
 def _details(world: World, name: str, alive: Sequence[Owner], now: float) -> Report:

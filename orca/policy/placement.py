@@ -17,6 +17,11 @@ def serves(owner: Owner, pipeline: Pipeline) -> bool:
     return owner.pool == pipeline.pool if owner.role is not Role.MACHINE else False
 
 
+def could_take(owner: Owner, pipeline: Pipeline) -> bool:
+    """Whether it would start the pipeline's runs if it had no others."""
+    return serves(owner, pipeline) and _within_grants(owner, [pipeline])
+
+
 def has_runtime(alive: Iterable[Owner]) -> bool:
     return any(owner.role is Role.RUNTIME for owner in alive)
 
@@ -68,15 +73,23 @@ def room_hold(world: World, pipeline: Pipeline, alive: Sequence[Owner]) -> Reaso
         if not serving:
             return Reason("no_runtime", "no runtime is alive to take it: start `orca run`")
         return Reason("host", f"the host is full: [runtime] max_runs is {world.project.runtime.max_runs}")
-    if not serving:
+    full = Reason("workers_full", f"pool {pool} is full: {count(len(serving), 'worker')}, none with room")
+    return worker_hold(pipeline, alive) or full
+
+
+def worker_hold(pipeline: Pipeline, alive: Sequence[Owner]) -> Reason | None:
+    """Why a pool's pipeline needs a person to start a worker."""
+    if (pool := pipeline.pool) is None or any(could_take(owner, pipeline) for owner in alive):
+        return None
+    if not any(serves(owner, pipeline) for owner in alive):
         return Reason("no_worker", f"no worker of pool {pool} is alive: start `orca worker --pool {pool}`")
-    if any(_within_grants(owner, [pipeline]) for owner in serving):
-        return Reason("workers_full", f"pool {pool} is full: {count(len(serving), 'worker')}, none with room")
+    start = f"orca worker --pool {pool} {grant_options(pipeline)}"
+    return Reason("no_worker", f"no worker of pool {pool} is large enough: start `{start}`")
+
+
+def grant_options(pipeline: Pipeline) -> str:
     asks = {"--cpus": pipeline.cpus, "--memory-gb": pipeline.memory_gb}
-    flags = " ".join(f"{flag} {value:g}" for flag, value in asks.items() if value)
-    return Reason(
-        "no_worker", f"no worker of pool {pool} is large enough: start `orca worker --pool {pool} {flags}`"
-    )
+    return " ".join(f"{option} {value:.12g}" for option, value in asks.items() if value)
 
 
 def shape(project: Project, pipeline: Pipeline) -> str:

@@ -153,3 +153,11 @@ def rebuild_status(rebuild: Rebuild) -> Status:
     if statuses <= {Status.SUCCEEDED}:
         return Status.SUCCEEDED
     return Status.FAILED if statuses & {Status.FAILED, Status.CANCELLED} else Status.RUNNING
+
+
+def is_free_for(world: World, rebuild_id: int, entry: RebuildEntry) -> bool:
+    """Whether the entry's keys are neither live nor promised to an older rebuild."""
+    if entry.keys & world.states[entry.pipeline].runs.live_keys:
+        return False
+    promised = reservations(world, entry.pipeline) if len(world.rebuilds) > 1 else {}
+    return not any(other < rebuild_id and keys & entry.keys for other, keys in promised.items())

@@ -8,7 +8,7 @@ from itertools import chain
 from orca.partitions import minute_text
 from orca.policy.budget import affordable
 from orca.policy.fills import pause_hold, slots_taken, window_hold
-from orca.policy.placement import not_set_up, room_hold, serves
+from orca.policy.placement import could_take, not_set_up, room_hold
 from orca.policy.readiness import first_ready_run, held_keys, readiness_hold
 from orca.policy.reason import Reason, count
 from orca.project import Pipeline
@@ -103,6 +103,6 @@ def awaits_retry(world: World, owner: Owner, now: float) -> bool:
     return any(
         not hold(world, state, run, max(now, run.retry_at or now))
         for state in world.states.values()
-        if state.runs.retrying and serves(owner, state.pipeline)
+        if state.runs.retrying and could_take(owner, state.pipeline)
         for run in state.runs.retrying.values()
     )

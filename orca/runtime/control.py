@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from copy import copy
 from math import inf
 
 from orca.engine import alerts, machines, watchdog
 from orca.engine.scheduler import Scheduler
 from orca.operations.polling import release_held
+from orca.policy.pools import workers_have_work
 from orca.policy.starts import awaits_retry
 from orca.policy.watchdog import pipeline_readings, project_readings
 from orca.runtime.courier import Courier
@@ -88,11 +90,11 @@ class Control(Duty):
             for i, attempt in self._elsewhere.items()
             if i not in world.running or world.running[i].attempts != attempt
         ]
-        return [
-            run
-            for i in gone
-            if (run := world.journal.runs.get(i) or history.find_run(self._store.db, world, i))
-        ]
+        found = (world.journal.runs.get(i) or history.find_run(self._store.db, world, i) for i in gone)
+        # A short run can be claimed and ended between two ticks, and so never be seen going.
+        unseen = [run for run in world.ended_by_others if world.states[run.pipeline].pipeline.pool]
+        world.ended_by_others.clear()
+        return [copy(run) for run in (*unseen, *found) if run and run.status is not Status.RUNNING]
 
     def _look_after_machines(self, world: World, now: float) -> None:
         if self._until == "idle" and self._is_idle(world):
@@ -147,12 +149,13 @@ class Control(Duty):
         return self._until == "idle" and self._is_idle(world)
 
     def _is_idle(self, world: World) -> bool:
-        """Whether only the clock, a person or a worker could bring more work."""
+        """Whether only the clock, a person or another worker could bring more work."""
         now = self.clock()
         return not (
-            any(_role(world, run) is not Role.WORKER for run in world.running.values())
+            world.running
             or self.scheduler.next_alarm <= now
             or awaits_retry(world, self._owner, now)
+            or workers_have_work(world, now)
             or self._poller.awaits_first(world)
         )
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from orca.state import World
 from orca.store import Store
-from orca.store.pruning import prune_batches
+from orca.store.pruning import prune_batches, prune_logs
 
 _EVERY_SECONDS = 3600
 
 
 class Housekeeping:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, only_logs: bool = False) -> None:
+        self._store, self._only_logs = store, only_logs
         self._due = time.monotonic()
         self._batches: Iterator[object] = iter(())
 
@@ -23,5 +23,7 @@ class Housekeeping:
         if time.monotonic() >= self._due:
             keep = world.project.runtime.keep
             self._due = time.monotonic() + min(max(keep, 1), _EVERY_SECONDS)
-            self._batches = prune_batches(self._store, now - keep)
+            self._batches = (
+                prune_logs(self._store) if self._only_logs else prune_batches(self._store, now - keep)
+            )
         return next(self._batches, None) is not None

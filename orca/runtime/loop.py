@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Protocol
 
 from orca.errors import StoreError
@@ -144,6 +145,7 @@ class Runtime:
                 raise LeaseLostError
             ended = shift.lease.renew(world, now)
             ended += shift.executor.settle(world, now, draining)
+            ended = list(map(copy, ended))  # as they ended: deciding may start them again
             ended += self._duty.decide(world, shift.lease, now)
             chosen = [] if draining else shift.executor.choose(world)
         ended = list({run.id: run for run in ended}.values())

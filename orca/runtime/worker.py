@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from orca.engine.scheduler import Scheduler
-from orca.policy.fills import decide_fill
-from orca.policy.placement import Room, has_runtime, serves
-from orca.policy.starts import awaits_retry
+from orca.policy.placement import could_take, grant_options, serves
+from orca.policy.pools import expects_work
+from orca.project import Project
 from orca.runtime.duty import Duty, Until, new_owner
+from orca.runtime.housekeeping import Housekeeping
 from orca.runtime.lease import Lease
 from orca.state import Owner, Role, Run, World
+from orca.store import Store
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,14 @@ class Offer:
 
 
 class Worker(Duty):
-    def __init__(self, clock: Callable[[], float], until: Until, offer: Offer) -> None:
+    def __init__(self, store: Store, clock: Callable[[], float], until: Until, offer: Offer) -> None:
         super().__init__(clock)
         self._until, self._offer = until, offer
         self._owner = new_owner()
         self.scheduler = Scheduler()
+        self._housekeeping, self._tidying = Housekeeping(store, only_logs=True), False
+        self._advised: Project | None = None
+        self._advice: list[str] = []
 
     def owner(self) -> Owner:
         self._owner = replace(new_owner(), role=Role.WORKER, **vars(self._offer))
@@ -41,19 +46,34 @@ class Worker(Duty):
             self.scheduler.tick(world, lease.owner, now)
         return []
 
+    def committed(self, world: World) -> list[str]:
+        self._tidying = not self.draining and self._housekeeping.advance(world, self.clock())
+        if world.project is self._advised:
+            return []
+        self._advised, told = world.project, self._advice
+        self._advice = _advice(world.project, self._owner)
+        return [text for text in self._advice if text not in told]
+
     def due_in(self, world: World) -> float:
+        if self._tidying:
+            return 0
         return inf if self.draining else self.scheduler.next_alarm - self.clock()
 
     def is_finished(self, world: World) -> bool:
-        return self.draining or (self._until == "idle" and not self._expects_work(world, self.clock()))
+        if self.draining or self._tidying or self._until != "idle":
+            return self.draining
+        now = self.clock()
+        return self.scheduler.next_alarm > now and not expects_work(world, self._owner, now)
 
-    def _expects_work(self, world: World, now: float) -> bool:
-        """A live runtime queues a fill's next run only once it has seen the last one end."""
-        if awaits_retry(world, self._owner, now):
-            return True
-        room = Room(world, self._owner)
-        return has_runtime(world.owners.values()) and any(
-            decide_fill(world, world.states[name], now).runs
-            for name, pipeline in world.project.pipelines.items()
-            if serves(self._owner, pipeline) and room.fits(pipeline)
-        )
+
+def _advice(project: Project, worker: Owner) -> list[str]:
+    """Why the worker may get less than its starter expects."""
+    if served := [pipeline for pipeline in project.pipelines.values() if serves(worker, pipeline)]:
+        return [
+            f"{pipeline.name} is too large for this worker: it needs {grant_options(pipeline)}"
+            for pipeline in served
+            if not could_take(worker, pipeline)
+        ]
+    pools = ", ".join(sorted({pipeline.pool for pipeline in project.pipelines.values() if pipeline.pool}))
+    known = f"; the pools in use are: {pools}" if pools else ""
+    return [f'no registered pipeline has placement = "worker:{worker.pool}"{known}']

@@ -6,6 +6,7 @@ indexes right, note each change for the store, and note which pipelines need ano
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -64,6 +65,7 @@ class World:
         self.machines: dict[str, Machine] = {}  # those not yet gone
         self.owners: dict[str, Owner] = {}
         self.touched: set[str] = set()  # pipelines whose facts changed since they were last weighed
+        self.ended_by_others: deque[Run] = deque(maxlen=1000)  # attempts, until a runtime has told of them
         self._graph: Graph | None = None
 
     @property

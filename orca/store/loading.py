@@ -6,7 +6,7 @@ import json
 
 from orca.partitions import KeySet
 from orca.project import pipeline_from_plain, project_from_plain
-from orca.state import Lap, PipelineState, Strikes, World
+from orca.state import Lap, PipelineState, Run, Status, Strikes, World
 from orca.state.world import CHARGE_SECONDS
 from orca.store import rows
 from orca.store.database import Database, Row
@@ -25,6 +25,14 @@ def load(db: Database, store_id: str) -> World:
 
 def catch_up(db: Database, world: World, revision: int) -> None:
     _read(db, world, revision)
+
+
+def _has_just_ended(run: Run, before: Run | None) -> bool:
+    if run.status is Status.RUNNING:
+        return False
+    if before is None:
+        return run.attempts > 0 and run.status is not Status.QUEUED
+    return before.status is Status.RUNNING or before.attempts < run.attempts
 
 
 def _read(db: Database, world: World, since: int | None) -> None:
@@ -50,6 +58,8 @@ def _read(db: Database, world: World, since: int | None) -> None:
     # Ended runs first, so that a key is released before its next holder claims it.
     runs = map(rows.run_from, select(rows.RUNS, "is_open = 1"))
     for run in sorted(runs, key=lambda run: (run.is_live, run.id)):
+        if since is not None and _has_just_ended(run, world.runs.get(run.id)):
+            world.ended_by_others.append(run)
         world.file_run(run)
 
     pending: dict[str, dict[int, float | None]] = {}

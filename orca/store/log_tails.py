@@ -11,6 +11,8 @@ class Tails:
     def __init__(self, store: Store, run_id: int) -> None:
         self._store, self._run_id = store, run_id
         self._given: dict[int, int] = {}  # by attempt, the bytes of it that are accounted for
+        self._in_file: set[int] = set()  # the attempts that this host's own log has
+        self._mid_line = False
 
     def more(self) -> bytes:
         """What has been added since the last call. Call it outside a transaction."""
@@ -20,12 +22,23 @@ class Tails:
                 "ORDER BY attempt",
                 (self._run_id, self._store.place(world)),
             )
+            files = self._store.logs(world)
         parts = []
         for attempt, place, written, text in found:
-            tail, new = base64.b64decode(text), written - self._given.get(attempt, 0)
-            self._given[attempt] = written
-            if new > len(tail):
-                parts.append(f"--- orca: {new - len(tail):,} bytes here are only in {place} ---\n".encode())
-            if new > 0:
-                parts.append(tail[-new:])
+            # Hosts that mount one folder write to one file.
+            if attempt not in self._given and (
+                attempt in self._in_file or files.has_attempt(self._run_id, attempt)
+            ):
+                self._in_file.add(attempt)
+                continue
+            if (new := written - self._given.get(attempt, 0)) <= 0:
+                continue
+            data = base64.b64decode(text)[-new:]
+            if missing := new - len(data):
+                gap = f"--- orca: {missing:,} bytes of attempt {attempt} are only in {place} ---\n"
+                data = gap.encode(errors="replace") + data
+            if self._mid_line and (missing or attempt not in self._given) and not data.startswith(b"\n"):
+                data = b"\n" + data
+            self._given[attempt], self._mid_line = written, not data.endswith(b"\n")
+            parts.append(data)
         return b"".join(parts)

@@ -128,6 +128,9 @@ class Logs:
         except FileNotFoundError:
             return b""
 
+    def has_attempt(self, run_id: int, attempt: int) -> bool:
+        return re.search(rb"(?m)^--- .*, attempt %d ---$" % attempt, self.read(run_id)) is not None
+
     def follow(
         self, run_id: int, finished: Callable[[], bool], elsewhere: Callable[[], bytes] = bytes
     ) -> Iterator[bytes]:

@@ -62,7 +62,7 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
         yield "pending", len(spent)
         if len(spent) < BATCH:
             break  # a busy sensor makes more as fast as they go
-    yield from _prune_logs(store)
+    yield from prune_logs(store)
 
 
 def _find(store: Store, sql: str, *parameters: object) -> Sequence[Row]:
@@ -87,7 +87,7 @@ def _delete(store: Store, kind: _Kind, first: int, last: int, cutoff: float) -> 
     return len(gone)
 
 
-def _prune_logs(store: Store) -> Iterator[tuple[str, int]]:
+def prune_logs(store: Store) -> Iterator[tuple[str, int]]:
     """By the files here and not by the rows just deleted, so every host ends up clean, whoever pruned."""
     with store.read() as world:
         logs = store.logs(world)

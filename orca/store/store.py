@@ -99,7 +99,7 @@ class Store:
         return Path(os.environ.get("ORCA_HOME") or Path(self.root_of(world), ".orca"), self.id)
 
     def place(self, world: World) -> str:
-        return f"{os.uname().nodename}:{self.home(world)}"
+        return f"{os.uname().nodename}:{self.home(world).resolve()}"
 
     def disk_free_gb(self, world: World) -> float:
         """Where this host keeps its logs or, if that has less, the SQLite file."""

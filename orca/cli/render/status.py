@@ -79,6 +79,7 @@ def _needs_person(status: Report) -> list[str]:
             which = stale["ranges"] and f" in {stale['ranges']}"
             lines.append(f"{name} is stale{which}: `{stale['command']}`")
     lines += source_lines(status["datasets"])
+    lines += (f"{each['pipeline']} waits: {each['waiting']}" for each in status["needs_worker"])
     if not status["runtime_alive"] and any(map(_has_work, pipelines)):
         lines.append("work is waiting, and no runtime is alive to take it: start `orca run`")
     return ["Needs a person:", *indented(lines)] if lines else []

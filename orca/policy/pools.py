@@ -1,0 +1,81 @@
+"""What `--until-idle` waits for, where a runtime queues runs and workers start them.
+
+Each side waits only for what a live owner is doing or is free to do, so the two never wait for each other.
+"""
+
+from __future__ import annotations
+
+from orca.policy.fills import decide_fill, untaken
+from orca.policy.placement import could_take, has_runtime
+from orca.policy.ranges import coverage_range
+from orca.policy.rebuilds import due_entries, is_free_for
+from orca.policy.sensing import decide_sensor
+from orca.policy.starts import awaits_retry, max_runs_hold, next_run, pipeline_hold
+from orca.state import Owner, PipelineState, Role, Status, World
+
+
+def workers_have_work(world: World, now: float) -> bool:
+    """Whether a live worker is about to start a run, or will after a retry's delay."""
+    return any(
+        awaits_retry(world, worker, now) or any(next_run(world, s, now)[0] for s in _takes(world, worker))
+        for worker in world.owners.values()
+        if worker.role is Role.WORKER
+    )
+
+
+def expects_work(world: World, worker: Owner, now: float) -> bool:
+    """Whether a worker with nothing to claim will get more without the clock or a person."""
+    if awaits_retry(world, worker, now):
+        return True
+    if not has_runtime(world.owners.values()):
+        return False
+    for state in _takes(world, worker):
+        if pipeline_hold(world, state):
+            continue
+        if _is_about_to_queue(world, state, now) or (state.runs.running and _has_more(state, now)):
+            return True
+        if any(_is_moving(world, world.states[name], now) for name in _awaited(world, state)):
+            return True
+    return False
+
+
+def _takes(world: World, worker: Owner) -> list[PipelineState]:
+    return [world.states[name] for name, p in world.project.pipelines.items() if could_take(worker, p)]
+
+
+def _has_more(state: PipelineState, now: float) -> bool:
+    to_fill = state.pipeline.fills_all and untaken(state, coverage_range(state, now))
+    return bool(to_fill or state.pending.keys)
+
+
+def _awaited(world: World, state: PipelineState) -> set[str]:
+    """The other pipelines whose runs can lead to a run of this one."""
+    pipeline = state.pipeline
+    names = set(world.graph.upstream(state.name) if pipeline.sensor or pipeline.wait_for_inputs else ())
+    for rebuild in world.rebuilds.values():
+        if rebuild.status is Status.RUNNING and (entry := rebuild.plan.get(state.name)) and entry.run is None:
+            names.update(other.pipeline for other in rebuild.plan.values() if other.level < entry.level)
+    return names & world.project.pipelines.keys()
+
+
+def _is_moving(world: World, state: PipelineState, now: float) -> bool:
+    if state.runs.running:
+        return True
+    takers = [owner for owner in world.owners.values() if could_take(owner, state.pipeline)]
+    if not takers or pipeline_hold(world, state):
+        return False
+    retries = state.runs.retrying and awaits_retry(world, takers[0], now)
+    return bool(retries or next_run(world, state, now)[0]) or _is_about_to_queue(world, state, now)
+
+
+def _is_about_to_queue(world: World, state: PipelineState, now: float) -> bool:
+    """Whether a runtime's next tick queues a run of it."""
+    return bool(
+        decide_fill(world, state, now).runs
+        or (state.pending.keys and not max_runs_hold(state) and decide_sensor(world, state, now).keys)
+        or any(
+            entry.pipeline == state.name and is_free_for(world, rebuild.id, entry)
+            for rebuild in world.rebuilds.values()
+            for entry in due_entries(rebuild)
+        )
+    )
