@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orca.cli.frame import NoConfigError, Session, command
+from orca.cli.frame import NoConfigError, Session, command, say
 from orca.errors import UsageError
 from orca.variables import lease_seconds
 
@@ -55,17 +55,24 @@ def worker(
 
 @command(json=False)
 @click.argument("machine_id", metavar="ID")
-def machine(session: Session, machine_id: str) -> None:
+@click.option("--head", metavar="ADDRESS", help="Be a worker of the machine, whose head has this address.")
+def machine(session: Session, machine_id: str, head: str | None) -> None:
     """What a pod or an instance runs, in the project's folder. orca starts it; you needn't."""
+    from orca.runtime.cluster import WorkerInstance, await_workers
+    from orca.runtime.cutoff import cutoff
     from orca.runtime.on_machine import OnMachine
 
-    with session.open() as store:
+    with cutoff() as answered, session.open() as store:
         store.root = str(Path.cwd())
         with store.read() as world:
             found = world.machines.get(machine_id)
-        _serve(
-            store, OnMachine(_clock(found.clock_offset if found else 0), machine_id), f"Machine {machine_id}."
-        )
+        clock = _clock(found.clock_offset if found else 0)
+        if head:
+            say(f"A worker of machine {machine_id}, whose head is {head}.")
+            WorkerInstance(store, machine_id, head, clock).serve(answered)
+        else:
+            await_workers(store, machine_id, clock, answered)
+            _serve(store, OnMachine(clock, machine_id, answered), f"Machine {machine_id}.")
 
 
 def _clock(offset: float) -> Callable[[], float]:

@@ -20,13 +20,14 @@ class Sighting:
     handles: tuple[str, ...]
     broken: str = ""  # why it will never run steps, or no longer can
     trouble: str = ""  # why it is slow to start
+    over: bool = False  # all of it has ended, and is listed only to say why
 
 
 class Provider(Protocol):
     """Its calls are slow, and are made on a thread of their own. Each is safe to repeat."""
 
     def survey(self) -> dict[str, Sighting]:
-        """By ID, the machines of this store that exist and aren't on their way out."""
+        """By ID, the machines of this store that exist. One on its way out is `over`, or left out."""
 
     def launch(self, machine: Machine, pipeline: Pipeline) -> tuple[str, ...]:
         """Makes what doesn't yet exist of it, to run `machine_command`. Returns all its handles."""

@@ -22,6 +22,7 @@ _BUSY_SECONDS = 1.0  # between passes while a machine is starting or ending
 _WATCH_SECONDS = 10.0  # while all are up
 _STRAY_SECONDS = 300.0  # with none: one that a dying runtime launched may show up late
 _SELF_END_SECONDS = 120.0  # the most that a machine which ends itself is taken to need
+_UNLISTED_SECONDS = 300.0  # the longest that a provider is taken to deny knowing a new machine
 
 
 @dataclass
@@ -101,9 +102,16 @@ class Fleet:
         if (sorted(handles), trouble) != (machine.handles, machine.trouble):
             machine.handles, machine.trouble = sorted(handles), trouble
             world.save_machine(machine)
-        if machine.id in found.gone:
-            released = machine.released or now
-            machines.mark_gone(world, machine, now if sighting else min(now, released + _SELF_END_SECONDS))
+        released = machine.released or now
+        # A provider denies knowing one that is very new, and also one that ended long ago.
+        forgotten = (
+            before.phase is Phase.ENDING
+            and not (sighting or found.error or machine.id in found.troubles)
+            and now > min(released, machine.created + machines.START_SECONDS) + _UNLISTED_SECONDS
+        )
+        if machine.id in found.gone or forgotten:
+            was_up = sighting and not sighting.over
+            machines.mark_gone(world, machine, now if was_up else min(now, released + _SELF_END_SECONDS))
         elif machine.phase is not Phase.ENDING and (
             why := found.refused.get(machine.id) or (sighting and sighting.broken)
         ):
@@ -119,7 +127,7 @@ class Fleet:
             self._strays = {
                 name: seen
                 for name, seen in found.seen.items()
-                if name not in world.machines and name not in found.gone
+                if name not in world.machines and name not in found.gone and not seen.over
             }
             error = found.error or next(iter(found.troubles.values()), "")
             if error and not self._error:

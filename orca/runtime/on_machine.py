@@ -15,9 +15,9 @@ from orca.state import Owner, Phase, Role, Run, World
 class OnMachine(Duty):
     rejoins = False
 
-    def __init__(self, clock: Callable[[], float], machine_id: str) -> None:
+    def __init__(self, clock: Callable[[], float], machine_id: str, answered: Callable[[], object]) -> None:
         super().__init__(clock)
-        self._id = machine_id
+        self._id, self._answered = machine_id, answered
         self._due = inf
 
     def owner(self) -> Owner:
@@ -37,6 +37,10 @@ class OnMachine(Duty):
         # It releases itself, so that it stops costing even if no runtime is left to end it.
         ended, self._due = machines.tend(world, now)
         return ended
+
+    def committed(self, world: World) -> list[str]:
+        self._answered()
+        return []
 
     def due_in(self, world: World) -> float:
         return self._due - self.clock()
