@@ -9,7 +9,7 @@ from functools import cache, partial
 from orca.partitions import EMPTY, KeySet, Kind, union
 from orca.plan.forecast.batches import Batch, Edge, Flow, edge, joined
 from orca.plan.forecast.outlook import Outlook
-from orca.plan.forecast.pace import Pace, Tariff, pace_of, tariff_of
+from orca.plan.forecast.pace import Pace, Tariff, pace_of, slots_of, tariff_of
 from orca.plan.forecast.scope import Job, Work
 from orca.plan.forecast.sensors import Sensor, sense
 from orca.plan.forecast.timeline import Budget, Terms, play
@@ -94,13 +94,14 @@ class Estimator:
         upstream = list(edges(self.world, pipeline, self.found, self.now))
         inputs = self._inputs(upstream, work) if pipeline.sensor else {}
         sensed = work.pending | union(self._reach(link, flow.keys) for flow, link in inputs)
-        waiting = sensed | work.fill | union(job.keys for job in work.jobs)
+        asked = work.fill | union(job.keys for job in work.jobs)
+        waiting = sensed | asked
         if not waiting and not work.running:
             return None
         estimate = Estimate(pipeline, pace_of(state), tariff_of(self.world.project, pipeline))
         estimate.woken_by = sorted({name for names in inputs.values() for name in names})
         estimate.follows = list(estimate.woken_by)
-        later = self._weigh_readiness(estimate, waiting | union(run.keys for run in work.running))
+        later = self._weigh_readiness(estimate, asked | union(run.keys for run in work.running), sensed)
         stages = self._stages(estimate, upstream, waiting - later)
         for run in work.running:
             self._add_running(estimate, run)
@@ -109,22 +110,22 @@ class Estimator:
             if keys := job.keys - later:
                 flow = self._add_job(estimate, job._replace(keys=keys), stages, busy, free_at)
                 busy, free_at = flow.busy, flow.last_start
-        fill = work.fill - later
         if sensed := sensed - later:
-            slots = 1 if pipeline.sequential else pipeline.max_runs
+            slots = slots_of(self.world, pipeline, pipeline.max_runs)
             sensor = Sensor(
                 tuple(inputs), work.pending, sensed, _among(stages, sensed), estimate.pace, estimate.tariff,
-                slots, pipeline.keys_per_run, pipeline.sensor_wait, pipeline.sequential, self.now, busy,
+                slots, pipeline.keys_per_run, pipeline.sensor_wait, self.now, busy,
             )  # fmt: skip
-            estimate.add(Trigger.SENSOR, flow := self._sense(sensor))
-            if fill & sensed:
-                fill -= _overtaken(self._play(self._fill_terms(state, estimate, fill, stages, free_at)), flow)
-        if fill:
+            estimate.add(Trigger.SENSOR, self._sense(sensor))
+        if fill := work.fill - later:
             self._add_fill(state, estimate, self._fill_terms(state, estimate, fill, stages, free_at))
         if waiting - later and (paused := pause_hold(state)):
             estimate.never = paused.text
         if not estimate.never and (stuck := [name for name in estimate.follows if self.found[name].never]):
             estimate.never = f"it waits for {stuck[0]}, which never finishes"
+        own = {"fill_max_runs": pipeline.fill_max_runs, "max_runs": pipeline.max_runs}.get(estimate.limit)
+        if own and slots_of(self.world, pipeline, own) < own:
+            estimate.limit = "workers" if pipeline.pool else "host"
         return estimate if estimate.parts else None
 
     def _inputs(self, upstream: list[tuple[str, Edge]], work: Work) -> dict[tuple[Flow, Edge], list[str]]:
@@ -136,13 +137,20 @@ class Estimator:
                 inputs.setdefault((flow, link), []).append(name)
         return inputs
 
-    def _weigh_readiness(self, estimate: Estimate, keys: KeySet) -> KeySet:
+    def _weigh_readiness(self, estimate: Estimate, asked: KeySet, sensed: KeySet) -> KeySet:
         """Returns the keys to leave out."""
-        later, estimate.never, assumed = self._outlook.prospects(estimate.pipeline.name, keys)
+        later, hopeless, why, assumed = self._outlook.prospects(estimate.pipeline.name, asked | sensed)
         for dataset in assumed:
             estimate.notes.append(f"nothing is known of {dataset} yet, so it is taken as delivered")
         if later:
             estimate.notes.append(f"leaves out {count(len(later), 'partition')} whose inputs aren't due yet")
+        if hopeless & asked:
+            estimate.never = why
+        elif hopeless:  # nobody asked for them, and a sensor's keys may wait for good
+            estimate.notes.append(
+                f"leaves out {count(len(hopeless), 'partition')} with missing inputs: {why}"
+            )
+            return later | hopeless
         return later
 
     def _stages(self, estimate: Estimate, upstream: list[tuple[str, Edge]], keys: KeySet) -> Stages:
@@ -188,7 +196,7 @@ class Estimator:
         ready = _all_stages(stages, job.keys, begins)
         if job.rebuild is not None:  # one run, once the level before has ended
             ready = ((max(ready[-1][0], self._rebuild_turn(estimate, job.rebuild, job.level)), job.keys),)
-        slots = 1 if pipeline.sequential else pipeline.max_runs
+        slots = slots_of(self.world, pipeline, pipeline.max_runs)
         renews = job.trigger is Trigger.BACKFILL
         terms = Terms(ready, job.size, estimate.pace, estimate.tariff, slots, begins, busy)
         flow = self._play(terms._replace(queued=self.now, renews=renews))
@@ -225,7 +233,7 @@ class Estimator:
             pipeline.keys_per_run or 1,
             estimate.pace,
             estimate.tariff,
-            1 if pipeline.sequential else pipeline.fill_max_runs,
+            slots_of(self.world, pipeline, pipeline.fill_max_runs),
             begins,
             self._busy(estimate, fills=True),
             pipeline.fill_order == "newest",
@@ -294,14 +302,3 @@ def _in_sequence(stages: list[tuple[float, KeySet]], ready: KeySet) -> Stages:
             found.append((at, part))
             left -= part
     return tuple(found[::-1])
-
-
-def _overtaken(fill: Flow, sensor: Flow) -> KeySet:
-    """The keys that a pipeline's sensor takes before its fill would, so that the fill leaves them."""
-    starts = sorted(sensor.batches, key=lambda batch: batch.seconds - batch.end)
-    taken = found = EMPTY
-    for batch in fill.batches:
-        while starts and starts[-1].end - starts[-1].seconds < batch.end - batch.seconds:
-            taken |= starts.pop().keys
-        found |= batch.keys & taken
-    return found

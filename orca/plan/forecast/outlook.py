@@ -15,7 +15,8 @@ _AHEAD = 40 * DAY  # past the end of any partition that has begun
 
 class Prospects(NamedTuple):
     later: KeySet = EMPTY  # they wait for partitions that aren't due yet, and are left out
-    never: str | None = None
+    hopeless: KeySet = EMPTY  # they wait for what nothing will deliver
+    why: str | None = None
     assumed: tuple[str, ...] = ()  # the outside datasets that are taken as delivered
 
 
@@ -24,6 +25,7 @@ class Outlook:
 
     def __init__(self, world: World, now: float) -> None:
         self._world, self._now = world, now
+        self._later: dict[str, KeySet] = {}
         self._needed = any(map(has_rules, world.project.pipelines.values()))
 
     @cached_property
@@ -40,10 +42,6 @@ class Outlook:
             copy.states[name] = PipelineState(state.pipeline, copy.ledger, state.registered)
         return copy
 
-    @cached_property
-    def _later(self) -> dict[str, KeySet]:
-        return {}
-
     def finish(self, name: str, keys: KeySet) -> None:
         if self._needed:
             self._set_done(name, self._settled.states[name].done | keys)
@@ -56,7 +54,6 @@ class Outlook:
             return Prospects()
         world, now = self._settled, self._now
         state, assumed = world.states[name], self._assume_delivered(name, keys)
-        # A key that is run again needs nothing of the done ones between it and the one before.
         if not (stuck := keys - ready_together(world, state, keys, now)):
             return Prospects(assumed=assumed)
         writers = {
@@ -66,11 +63,11 @@ class Outlook:
         for writer, done in before.items():
             self._set_done(writer, done | self._to_come(world.states[writer]))
         hopeless = stuck - ready_together(world, state, keys, now)
-        never = readiness_hold(world, state, hopeless, now).text if hopeless else None
+        why = readiness_hold(world, state, hopeless, now).text if hopeless else None
         for writer, done in before.items():
             self._set_done(writer, done)
         self._later[name] = stuck - hopeless
-        return Prospects(stuck - hopeless, never, assumed)
+        return Prospects(stuck - hopeless, hopeless, why, assumed)
 
     def _to_come(self, state: PipelineState) -> KeySet:
         grid, later = state.pipeline.grid, self._later.get(state.name, EMPTY)

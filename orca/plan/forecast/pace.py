@@ -1,4 +1,4 @@
-"""How long a pipeline's runs take, and what their machines are billed for."""
+"""How long a pipeline's runs take, how many go at once, and what their machines are billed for."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections import deque
 from math import ceil
 from typing import NamedTuple
 
-from orca.policy.budget import MIN_SECONDS, NO_HISTORY_SECONDS, hourly_price
+from orca.policy.budget import MIN_SECONDS, NO_HISTORY_SECONDS, hourly_price, is_paid
 from orca.project import Pipeline, Project
-from orca.state import PipelineState
+from orca.state import PipelineState, Role, World
 
 
 class Pace(NamedTuple):
@@ -40,6 +40,20 @@ def pace_of(state: PipelineState) -> Pace:
     if pipeline.expected_duration:
         return Pace("expected_duration", pipeline.expected_duration / usual, per_round, usual)
     return Pace("default", NO_HISTORY_SECONDS / usual, per_round, usual)
+
+
+def capacity(world: World, pool: str | None) -> int:
+    """The runs that a pool's workers take at once, or the host's. A pool with no worker is given one."""
+    usual = world.project.runtime.max_runs
+    workers = [owner for owner in world.owners.values() if owner.role is Role.WORKER and owner.pool == pool]
+    return sum(worker.max_runs or usual for worker in workers) or usual
+
+
+def slots_of(world: World, pipeline: Pipeline, most: int) -> int:
+    """The runs that it can have going, if its own limit is `most`."""
+    if pipeline.sequential:
+        return 1
+    return most if is_paid(pipeline) else min(most, capacity(world, pipeline.pool))
 
 
 class Tariff(NamedTuple):

@@ -28,7 +28,6 @@ class Sensor(NamedTuple):
     slots: int
     cap: int | None  # keys in a run
     wait: int
-    sequential: bool
     begins: float
     busy: tuple[float, ...]
 

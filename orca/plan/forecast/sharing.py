@@ -5,15 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from orca.plan.forecast.estimate import Estimate
+from orca.plan.forecast.pace import capacity
 from orca.policy.budget import is_paid
-from orca.state import Role, World
-
-
-def capacity(world: World, pool: str | None) -> int:
-    """The runs that a pool's workers take at once, or the host's. A pool with no worker is given one."""
-    usual = world.project.runtime.max_runs
-    workers = [owner for owner in world.owners.values() if owner.role is Role.WORKER and owner.pool == pool]
-    return sum(worker.max_runs or usual for worker in workers) or usual
+from orca.state import World
 
 
 def share(world: World, found: Mapping[str, Estimate], now: float) -> None:

@@ -18,6 +18,7 @@ from orca.policy.fills import in_window
 
 _SAMPLE_DAYS = 14
 _SAMPLE_WAVES = 30
+_WORTH_MENTION = 0.1
 _ALWAYS = (0, 24)
 
 
@@ -120,6 +121,8 @@ class _Player:
             self.stops += was_going and not self.going
             self._skip_waves(limit)
             self._advance(limit)
+        # Runs always fill their slots for a while, so any other wait worth mention is the one that binds.
+        self.waited["slots"] *= _WORTH_MENTION
         flow.finishes, flow.limit = self.time, max(self.waited, key=self.waited.__getitem__)
         flow.batches = thinned(flow.batches, self.detail)
         return flow
