@@ -15,7 +15,7 @@ def share(world: World, found: Mapping[str, Estimate], now: float) -> None:
     for estimate in found.values():
         if not is_paid(estimate.pipeline) and not estimate.never:
             pools.setdefault(estimate.pipeline.pool, []).append(estimate)
-    earliest = {}
+    earliest: dict[str, float] = {}
     for pool, sharers in pools.items():
         earliest |= _earliest(sharers, capacity(world, pool), now)
     delays: dict[str, float] = {}
