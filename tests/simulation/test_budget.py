@@ -79,8 +79,16 @@ class History:
         self.bills.setdefault(machine.id, Bill(self.now))
         self.ends[run.id] = self.now + int(estimate * self.random.uniform(self.pace, 1))
 
+    def next_to_end(self, sim):
+        """The estimate falls as short runs end, and those still going must not outlast that one either."""
+        world = sim.world
+        estimate = expected_seconds(world.project, world.states["a"]) - self.pool
+        for run_id, at in self.ends.items():
+            self.ends[run_id] = min(at, world.runs[run_id].attempt_started + estimate)
+        return next((run_id for run_id, at in self.ends.items() if at <= self.now), None)
+
     def end_runs(self, sim):
-        for run_id in [run_id for run_id, at in self.ends.items() if at <= self.now]:
+        while run_id := self.next_to_end(sim):
             del self.ends[run_id]
             fate = self.random.choice(["success"] * 5 + ["failure", "death", "cancel"])
             if fate == "death":
