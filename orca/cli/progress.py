@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Self, TextIO
 from orca.cli.frame import printable
 from orca.partitions import EMPTY, KeySet, Kind, eta_text, time_text
 from orca.policy.fill_status import fill_status
+from orca.policy.fills import decide_fill
 from orca.policy.reason import count
 from orca.state import Run, Status, Trigger, World
 
@@ -67,12 +68,20 @@ class Progress:
         self._latest = world, now
         for run in ended:
             self._take(world, run, now)
-        if self._groups and (not world.running or time.monotonic() >= self._group_at):
+        if self._groups and (self._is_quiet(world, now) or time.monotonic() >= self._group_at):
             self._print_groups(world, now)
         elif self._troubles and time.monotonic() >= self._group_at:
             self._start_afresh()
         if self._bars:
             self._bars.ticked(world, now, ended)
+
+    def _is_quiet(self, world: World, now: float) -> bool:
+        """A busy pool has moments with no run going, between one process queueing and another claiming."""
+        states = (world.states[name] for name, *_ in self._groups if name in world.project.pipelines)
+        return not world.running and not any(
+            state.pipeline.pool and (any(state.runs.queued()) or decide_fill(world, state, now).runs)
+            for state in states
+        )
 
     def _take(self, world: World, run: Run, now: float) -> None:
         self.ended[run.status] += 1

@@ -1,0 +1,354 @@
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from orca import open_store
+from orca.engine import runs
+from orca.engine.scheduler import Scheduler
+from orca.operations.datasets import rebuild
+from orca.partitions import parse_keys
+from orca.plan.status import status_report
+from orca.policy.pools import expects_work, workers_have_work
+from orca.policy.starts import waiting_reason
+from orca.runtime.control import Control
+from orca.runtime.lease import Lease
+from orca.state import Owner, Role, Status, Trigger
+from orca.state.records import LogTail
+from orca.store.log_tails import Tails
+from orca.store.logs import TAIL_BYTES
+from tests.project_dir import PATIENCE, wait_for
+from tests.sim import Sim, failing, toml
+
+POOL = "worker:gpu"
+NO_WORKER = "no worker of pool gpu is alive: start `orca worker --pool gpu`"
+on_sqlite = pytest.mark.stores("sqlite")
+
+
+def fill(name="days", days=4, **keys):
+    given = {"start": "2024-01-01", "end": f"2024-01-{days:02}", "fills": "all", "placement": POOL}
+    return toml(name, **given | keys)
+
+
+class SimWorker:
+    def __init__(self, sim, name="w", pool="gpu", max_runs=1, **grants):
+        self.sim, self.scheduler = sim, Scheduler()
+        self.owner = Owner(name, name, 0, float("inf"), Role.WORKER, pool, max_runs, **grants)
+        with sim.store.write() as world:
+            world.save_owner(self.owner)
+
+    def claim(self):
+        """The IDs of the runs it starts. It shares the runtime's World, so it keeps that agenda."""
+        with self.sim.store.write() as world:
+            agenda = set(world.touched)
+            world.touched.update(world.project.pipelines)
+            started = self.scheduler.tick(world, self.owner, self.sim.now)
+            world.touched.update(agenda, (run.pipeline for run in started))
+        return [run.id for run in started]
+
+    @property
+    def stays(self):
+        return expects_work(self.sim.world, self.owner, self.sim.now)
+
+
+def start(sim, name, key="2024-02-01"):
+    (keys,) = parse_keys(key).values()
+    with sim.store.write() as world:
+        return runs.queue(world, world.states[name], keys, Trigger.MANUAL, sim.now).id
+
+
+def waiting(sim, run_id):
+    world = sim.world
+    return waiting_reason(world, world.runs[run_id], list(world.owners.values()), sim.now).text
+
+
+@on_sqlite
+class TestDecisions:
+    def test_fill_max_runs_holds_across_the_pool_and_counts_queued_runs(self, store):
+        sim = Sim(store, fill(days=9, fill_max_runs=3))
+        assert sim.tick() == sim.tick() == []
+        assert sim.fill("days").queued == 3
+        one, two = SimWorker(sim, "one", max_runs=2), SimWorker(sim, "two", max_runs=9)
+        assert one.claim() == [1, 2]
+        sim.tick()
+        assert (two.claim(), one.claim()) == ([3], [])
+        sim.finish(1)
+        assert two.claim() == []
+        sim.tick()
+        assert two.claim() == [4]
+        assert len(sim.world.runs) == 3
+
+    def test_a_worker_takes_only_its_own_pool(self, store):
+        sim = Sim(store, fill() + toml("here") + toml("there", placement="worker:cpu"))
+        start(sim, "here"), start(sim, "there")
+        assert SimWorker(sim, max_runs=9).claim() == []
+        assert [run.pipeline for run in sim.tick()] == ["here"]
+
+    def test_other_runs_go_before_a_fill_of_any_priority(self, store):
+        sim = Sim(store, fill(priority=9) + toml("other", placement=POOL))
+        sim.tick()
+        manual = start(sim, "other")
+        assert SimWorker(sim, max_runs=2).claim() == [manual, 1]
+
+    @pytest.mark.parametrize(
+        ("grants", "claimed"),
+        [({}, 4), ({"cpus": 5}, 2), ({"memory_gb": 0.3}, 3), ({"cpus": 8, "memory_gb": 0.1}, 1)],
+    )
+    def test_runs_add_up_to_no_more_than_the_grants(self, store, grants, claimed):
+        sim = Sim(store, fill(days=9, fill_max_runs=9, cpus=2, memory_gb=0.1))
+        sim.tick()
+        assert len(SimWorker(sim, max_runs=4, **grants).claim()) == claimed
+        assert waiting(sim, 9) == "pool gpu is full: 1 worker, none with room"
+
+    def test_small_fill_runs_do_not_starve_a_large_run(self, store):
+        config = fill(fill_max_runs=4, cpus=1) + toml("large", placement=POOL, cpus=2)
+        sim = Sim(store, config + toml("huge", placement=POOL, cpus=3))
+        sim.tick()
+        worker = SimWorker(sim, max_runs=9, cpus=2)
+        start(sim, "huge")
+        assert worker.claim() == [1, 2]
+        large = start(sim, "large")
+        sim.finish(1)
+        assert worker.claim() == []
+        sim.finish(2)
+        assert worker.claim() == [large]
+
+    def test_a_run_too_large_for_every_worker_says_so_and_nobody_waits_for_it(self, store):
+        sim = Sim(store, fill(cpus=4, retries=1))
+        sim.tick()
+        sim.finish(*SimWorker(sim, "large").claim(), failing("days"))
+        with store.write() as world:
+            world.drop_owner("large")
+        small = SimWorker(sim, cpus=2)
+        assert not small.stays
+        assert not workers_have_work(sim.world, sim.now)
+        sim.now += 60
+        text = "no worker of pool gpu is large enough: start `orca worker --pool gpu --cpus 4`"
+        assert (small.claim(), waiting(sim, 1)) == ([], text)
+        status = status_report(sim.world, [small.owner], sim.now)
+        assert status["needs_worker"] == [{"pipeline": "days", "waiting": text}]
+
+    def test_a_retry_waits_for_its_delay_and_any_worker_takes_it(self, store):
+        sim = Sim(store, fill(days=1, retries=1))
+        sim.tick()
+        one, two = SimWorker(sim, "one"), SimWorker(sim, "two")
+        sim.finish(*one.claim(), failing("days"))
+        assert two.claim() == []
+        assert two.stays
+        assert workers_have_work(sim.world, sim.now)
+        sim.now += 60
+        assert sim.finish(*two.claim()).attempts == 2
+        assert not two.stays
+
+    def test_paused_and_cancelled_runs_are_not_claimed(self, store):
+        sim = Sim(store, fill(fill_max_runs=2))
+        sim.tick()
+        worker = SimWorker(sim, max_runs=2)
+        with store.write() as world:
+            world.states["days"].pause = "by hand"
+            runs.cancel(world, world.runs[1], sim.now)
+        assert worker.claim() == []
+        assert not worker.stays
+        assert not workers_have_work(sim.world, sim.now)
+        with store.write() as world:
+            world.states["days"].pause = None
+        assert worker.claim() == [2]
+
+    def test_a_worker_stays_for_a_sensor_that_a_local_run_will_wake(self, store):
+        sim = Sim(
+            store, fill(days=1, placement="local") + toml("b", reads=["days"], sensor=True, placement=POOL)
+        )
+        worker = SimWorker(sim)
+        assert not worker.stays  # there is no runtime yet
+        sim.tick()
+        assert worker.stays
+        sim.finish(1)
+        assert worker.stays
+        sim.tick()
+        sim.finish(*worker.claim())
+        assert sim.runs("b") == ["b sensor succeeded 2024-01-01"]
+        assert not worker.stays
+
+    def test_a_worker_stays_between_a_rebuilds_levels(self, store):
+        sim = Sim(store, toml("a", reads=["raw"], placement=POOL) + toml("b", reads=["a"], placement=POOL))
+        sim.tick()
+        worker = SimWorker(sim)
+        rebuild(store, "raw", "2024-01-01", sim.now)
+        while worker.stays:
+            sim.tick()
+            sim.finish(*worker.claim())
+        assert sim.runs() == ["a rebuild succeeded 2024-01-01", "b rebuild succeeded 2024-01-01"]
+
+    def test_a_worker_does_not_stay_for_a_pool_that_has_no_worker(self, store):
+        config = fill(placement="worker:cpu") + toml("b", reads=["days"], sensor=True, placement=POOL)
+        sim = Sim(store, config)
+        sim.tick()
+        assert not SimWorker(sim).stays
+
+
+@on_sqlite
+def test_hosts_that_mount_one_folder_show_a_log_once(store, tmp_path):
+    sim = Sim(store, fill(), root=tmp_path)
+    sim.tick()
+    log = store.logs(sim.world).writer(1)
+    log.write("main, attempt 1", b"shared\n")
+    log.close()
+    with store.write() as world:
+        world.journal.tails += [
+            LogTail(1, 1, "other:/mnt/project", log.written, log.tail),
+            LogTail(1, 2, "third:/srv/project", 6, b"apart\n"),
+        ]
+    tails = Tails(store, 1)
+    assert [tails.more(), tails.more()] == [b"apart\n", b""]
+
+
+def test_a_runtime_tells_once_of_a_run_that_came_and_went_between_its_ticks(store, store_url, tmp_path):
+    sim = Sim(store, toml("days", placement=POOL), root=tmp_path)
+    with open_store(store_url) as own:
+        control = Control(own, lambda: sim.now, "idle")
+        with own.read() as world:
+            lease = Lease(own, world, control.owner(), 30)
+
+        def tick():
+            with own.write() as world:
+                return [(run.id, run.status) for run in control.decide(world, lease, sim.now)]
+
+        assert tick() == []
+        start(sim, "days")
+        sim.finish(*SimWorker(sim).claim(), failing("days"))
+        assert [tick(), tick()] == [[(1, Status.FAILED)], []]
+        control.drain()
+        lease.close(released=True)
+
+
+def worker(project, *options, **how):
+    """Returns once it holds a lease."""
+    command = project.spawn("worker", "--pool", "gpu", *options, **how)
+    with open_store(project.env["ORCA_DATABASE_URL"]) as store:
+
+        def has_joined():
+            with store.read() as world:
+                return command.poll() is not None or any(o.pid == command.pid for o in world.owners.values())
+
+        wait_for(has_joined, "the worker's lease")
+    return command
+
+
+def copy_of(project):
+    return shutil.copytree(
+        project.path, project.path.with_name("copy"), ignore=shutil.ignore_patterns(".orca")
+    )
+
+
+def until(file):
+    return f"until [ -e {file} ]; do sleep 0.02; done"
+
+
+def test_a_fill_on_two_workers_outlives_a_killed_runtime_and_runs_each_partition_once(project):
+    step = f"echo $ORCA_PARTITION $ORCA_OWNER >> ran; [[ $ORCA_PARTITION < 2024-01-09 ]] || {until('go')}"
+    project.write(fill(days=24, fill_max_runs=3, run=step))
+    runtime = project.spawn("run")
+    runtime.wait_for_output("Running")
+    workers = [worker(project), worker(project)]
+    wait_for(lambda: len(project.lines("ran")) == 10, "both workers to be in a step")
+    runtime.kill()
+    runtime.wait()
+    project.write("", "go")
+    wait_for(lambda: len(project.lines("ran")) == 11, "the queued run to be claimed with no runtime")
+    project.orca("run", "--until-idle")
+    keys, owners = zip(*map(str.split, project.lines("ran")), strict=True)
+    assert sorted(keys) == [f"2024-01-{day:02}" for day in range(1, 25)]
+    assert len(set(owners)) == 2
+    assert [(run["status"], run["attempts"]) for run in project.runs()] == [("succeeded", 1)] * 24
+    assert [each.stop() for each in workers] == [0, 0]
+
+
+@on_sqlite
+def test_until_idle_on_both_sides_finishes_the_work_and_reports_a_failure(project):
+    config = fill(days=6, run=f"{until('go')}; [ $ORCA_PARTITION != 2024-01-03 ]")
+    config += toml("month", partitions="monthly", reads=["days"], sensor=True, placement=POOL)
+    project.write(config + toml("gate", partitions=None, run=f"touch up; {until('go')}"))
+    project.orca("register")
+    project.orca("start", "gate")
+    runtime = project.spawn("run", "--until-idle")
+    wait_for((project.path / "up").exists)
+    claimer = worker(project, "--until-idle")
+    project.write("", "go")
+    assert (runtime.wait(PATIENCE), claimer.wait(PATIENCE)) == (1, 1)
+    assert runtime.output.count("days 2024-01-03: fill run 4 failed (") == 1
+    assert "7 runs succeeded, 1 run failed." in runtime.output
+    assert [run["status"] for run in project.runs("month")] == ["succeeded"]
+
+
+@on_sqlite
+def test_with_no_worker_every_report_says_so_and_a_lone_worker_takes_what_is_queued(project):
+    project.write(fill(fill_max_runs=2, cpus=2))
+    for command in ("run --until-idle", "runs", "status", "status days", "why days"):
+        assert NO_WORKER in project.orca(*command.split()).stdout, command
+    assert NO_WORKER in project.orca("start", "days", "2024-01-04").stderr
+    assert "the pools in use are: gpu" in project.orca("worker", "--pool", "gpo", "--until-idle").stderr
+    alone = ("worker", "--pool", "gpu", "--until-idle")
+    assert "days is too large for this worker: it needs --cpus 2" in project.orca(*alone, "--cpus", 1).stderr
+    project.orca(*alone)
+    assert [run["status"] for run in project.runs()] == ["succeeded"] * 3
+
+
+@on_sqlite
+def test_a_killed_workers_run_goes_to_another_and_can_be_cancelled_there(project):
+    project.write(fill(days=1, run=f"echo $ORCA_ATTEMPT >> ran; {until('never')}"))
+    project.orca("run", "--until-idle")
+    first = worker(project)
+    wait_for(lambda: project.lines("ran"))
+    second = worker(project)
+    first.kill()
+    first.wait()
+    second.wait_for_output("fill run 1 was interrupted, and is queued again")
+    wait_for(lambda: project.lines("ran") == ["1", "2"])
+    project.orca("cancel", 1)
+    second.wait_for_output("fill run 1 was cancelled")
+    assert "failed" not in second.output
+
+
+@on_sqlite
+def test_a_worker_runs_in_its_copy_or_else_where_the_project_was_registered(project, tmp_path):
+    project.write(fill(days=3, run="echo $ORCA_PARTITION >> ran; echo printed"))
+    copy, alone = copy_of(project), ("worker", "--pool", "gpu", "--until-idle")
+    for folder in (copy, tmp_path):
+        project.orca("run", "--until-idle")
+        project.orca(*alone, cwd=folder)
+    assert ((copy / "ran").read_text(), project.lines("ran")) == ("2024-01-01\n", ["2024-01-02"])
+    assert [project.orca("logs", run).stdout.count("printed") for run in (1, 2)] == [1, 1]
+
+    assert len(list(copy.rglob("*.log"))) == 1
+    project.orca("prune", "--keep", "1s", env={"ORCA_NOW": "2024-04-01T00:00:00Z"})
+    project.orca(*alone, cwd=copy)
+    assert list(copy.rglob("*.log")) == []
+
+    shutil.rmtree(project.path)
+    assert "isn't on this host" in project.orca(*alone, cwd=tmp_path, status=2).stderr
+
+
+def test_the_tail_of_each_attempt_reaches_the_control_side_once(project):
+    step = (
+        "if [ $ORCA_ATTEMPT = 1 ]; then seq 100000; printf unended; exit 1; fi; "
+        rf"printf '\377\0 %s\n' $TOKEN; {until('go')}; echo last"
+    )
+    project.write(fill(days=1, run=step, retries=1, retry_delay="1s", env={"TOKEN": {"from_env": "KEY"}}))
+    copy = copy_of(project)
+    project.orca("run", "--until-idle")
+    claimer = worker(project, "--until-idle", "-c", copy, env={"KEY": "hunter2hunter2"})
+    follower = project.spawn("logs", 1, "-f")
+    wait_for(lambda: b"\xff\0" in follower.log.read_bytes(), "the running attempt's output")
+    (copy / "go").touch()
+    assert (claimer.wait(PATIENCE), follower.wait(PATIENCE)) == (0, 0)
+
+    shown = subprocess.check_output(project.argv("logs", 1), cwd=project.path, env=project.env)
+    gap, _, rest = shown.partition(b"\n")
+    assert f"bytes of attempt 1 are only in {os.uname().nodename}:{copy}".encode() in gap
+    ending = b"100000\nunended\n"
+    assert TAIL_BYTES < len(rest) < TAIL_BYTES + 200
+    for log in (shown, follower.log.read_bytes()):
+        assert log.count(ending) == 1
+        assert log.endswith(b"--- main 2024-01-01, attempt 2 ---\n\xff\0 ***\nlast\n")
+        assert log.count(b"attempt 2 ---") == 1
