@@ -1,7 +1,4 @@
-"""What `--until-idle` waits for, where a runtime queues runs and workers start them.
-
-Each side waits only for what a live owner is doing or is free to do, so the two never wait for each other.
-"""
+"""What `orca worker --until-idle` waits for: only what some live owner is doing, or is free to do."""
 
 from __future__ import annotations
 
@@ -11,16 +8,7 @@ from orca.policy.ranges import coverage_range
 from orca.policy.rebuilds import due_entries, is_free_for
 from orca.policy.sensing import decide_sensor
 from orca.policy.starts import awaits_retry, max_runs_hold, next_run, pipeline_hold
-from orca.state import Owner, PipelineState, Role, Status, World
-
-
-def workers_have_work(world: World, now: float) -> bool:
-    """Whether a live worker is about to start a run, or will after a retry's delay."""
-    return any(
-        awaits_retry(world, worker, now) or any(next_run(world, s, now)[0] for s in _takes(world, worker))
-        for worker in world.owners.values()
-        if worker.role is Role.WORKER
-    )
+from orca.state import Owner, PipelineState, Status, World
 
 
 def expects_work(world: World, worker: Owner, now: float) -> bool:

@@ -10,7 +10,6 @@ from math import inf
 from orca.engine import alerts, machines, watchdog
 from orca.engine.scheduler import Scheduler
 from orca.operations.polling import release_held
-from orca.policy.pools import workers_have_work
 from orca.policy.starts import awaits_retry
 from orca.policy.watchdog import pipeline_readings, project_readings
 from orca.runtime.courier import Courier
@@ -149,13 +148,12 @@ class Control(Duty):
         return self._until == "idle" and self._is_idle(world)
 
     def _is_idle(self, world: World) -> bool:
-        """Whether only the clock, a person or another worker could bring more work."""
+        """Whether only the clock, a person or a worker could bring more work."""
         now = self.clock()
         return not (
-            world.running
+            any(_role(world, run) is not Role.WORKER for run in world.running.values())
             or self.scheduler.next_alarm <= now
             or awaits_retry(world, self._owner, now)
-            or workers_have_work(world, now)
             or self._poller.awaits_first(world)
         )
 

@@ -10,7 +10,7 @@ from orca.engine.scheduler import Scheduler
 from orca.operations.datasets import rebuild
 from orca.partitions import parse_keys
 from orca.plan.status import status_report
-from orca.policy.pools import expects_work, workers_have_work
+from orca.policy.pools import expects_work
 from orca.policy.starts import waiting_reason
 from orca.runtime.control import Control
 from orca.runtime.lease import Lease
@@ -122,7 +122,6 @@ class TestDecisions:
             world.drop_owner("large")
         small = SimWorker(sim, cpus=2)
         assert not small.stays
-        assert not workers_have_work(sim.world, sim.now)
         sim.now += 60
         text = "no worker of pool gpu is large enough: start `orca worker --pool gpu --cpus 4`"
         assert (small.claim(), waiting(sim, 1)) == ([], text)
@@ -136,7 +135,6 @@ class TestDecisions:
         sim.finish(*one.claim(), failing("days"))
         assert two.claim() == []
         assert two.stays
-        assert workers_have_work(sim.world, sim.now)
         sim.now += 60
         assert sim.finish(*two.claim()).attempts == 2
         assert not two.stays
@@ -150,7 +148,6 @@ class TestDecisions:
             runs.cancel(world, world.runs[1], sim.now)
         assert worker.claim() == []
         assert not worker.stays
-        assert not workers_have_work(sim.world, sim.now)
         with store.write() as world:
             world.states["days"].pause = None
         assert worker.claim() == [2]
@@ -256,7 +253,8 @@ def test_a_fill_on_two_workers_outlives_a_killed_runtime_and_runs_each_partition
     runtime.wait()
     project.write("", "go")
     wait_for(lambda: len(project.lines("ran")) == 11, "the queued run to be claimed with no runtime")
-    project.orca("run", "--until-idle")
+    project.spawn("run")
+    wait_for(lambda: project.json("status")["pipelines"][0]["fill"]["done"] == 24, "the fill to end")
     keys, owners = zip(*map(str.split, project.lines("ran")), strict=True)
     assert sorted(keys) == [f"2024-01-{day:02}" for day in range(1, 25)]
     assert len(set(owners)) == 2
@@ -265,17 +263,19 @@ def test_a_fill_on_two_workers_outlives_a_killed_runtime_and_runs_each_partition
 
 
 @on_sqlite
-def test_until_idle_on_both_sides_finishes_the_work_and_reports_a_failure(project):
+def test_a_worker_until_idle_finishes_the_work_and_both_sides_report_a_failure(project):
     config = fill(days=6, run=f"{until('go')}; [ $ORCA_PARTITION != 2024-01-03 ]")
     config += toml("month", partitions="monthly", reads=["days"], sensor=True, placement=POOL)
     project.write(config + toml("gate", partitions=None, run=f"touch up; {until('go')}"))
     project.orca("register")
     project.orca("start", "gate")
-    runtime = project.spawn("run", "--until-idle")
+    runtime = project.spawn("run")
     wait_for((project.path / "up").exists)
     claimer = worker(project, "--until-idle")
     project.write("", "go")
-    assert (runtime.wait(PATIENCE), claimer.wait(PATIENCE)) == (1, 1)
+    assert claimer.wait(PATIENCE) == 1
+    runtime.wait_for_output("month 2024-01: sensor run")
+    assert runtime.stop() == 0
     assert runtime.output.count("days 2024-01-03: fill run 4 failed (") == 1
     assert "7 runs succeeded, 1 run failed." in runtime.output
     assert [run["status"] for run in project.runs("month")] == ["succeeded"]
