@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from orca.cli import acting, looking, remote, running, upkeep
+from orca.cli import acting, looking, remote, running, serving, upkeep
 from orca.cli.frame import settings_options, warn
 from orca.cli.init import init
 from orca.cli.planning import plan
@@ -30,6 +30,7 @@ for _command in (
     init,
     plan,
     *running.COMMANDS,
+    serving.ui,
     *remote.COMMANDS,
     *looking.COMMANDS,
     *acting.COMMANDS,

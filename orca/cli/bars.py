@@ -13,11 +13,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from orca.cli.frame import printable
 from orca.partitions import eta_text
 from orca.policy.fill_status import FillStatus, fill_status
 from orca.policy.reason import count
 from orca.policy.starts import pipeline_hold
+from orca.render import printable
 from orca.state import PipelineState, Run, World
 
 MOST_BARS = 10

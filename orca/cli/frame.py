@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import click
 
 from orca.errors import UsageError
+from orca.render import printable
 
 if TYPE_CHECKING:
     from orca.compile import Compiled
@@ -28,13 +29,6 @@ _VARIABLES = {"config": "ORCA_CONFIG", "db": "ORCA_DATABASE_URL", "now": "ORCA_N
 
 class NoConfigError(UsageError):
     """No config was named, and none was found."""
-
-
-def printable(text: str) -> str:
-    """`text` with whatever a terminal would obey, but for line ends, written as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
 def _without_passwords(text: str) -> str:

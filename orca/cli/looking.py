@@ -13,10 +13,9 @@ from orca.cli.frame import Session, command, say, warn
 from orca.errors import UsageError
 
 if TYPE_CHECKING:
-    from orca.cli.render.text import Report
+    from orca.render.text import Report
 
 _STATUSES = ("queued", "running", "retrying", "succeeded", "failed", "cancelled")
-_CANCELLED_RUNS = 200  # that `why` looks through for the one that a fill gave up
 _limit = click.option(
     "--limit", type=click.IntRange(min=0), default=20, metavar="N", help="The newest N (20); 0 is all."
 )
@@ -39,10 +38,10 @@ def status(session: Session, pipeline: str | None) -> None:
 
     With PIPELINE, show its coverage, fill, live runs and next fires.
     """
-    from orca.cli.render.status import overview_lines
     from orca.plan.calendar import calendar_report
     from orca.plan.coverage import coverage
     from orca.plan.status import status_report
+    from orca.render.status import overview_lines
 
     now, calendar = session.now(), None
     with session.open(read_only=True) as store, store.read() as world:
@@ -57,9 +56,9 @@ def status(session: Session, pipeline: str | None) -> None:
 
 
 def _print_pipeline(report: Report, calendar: Report | None) -> None:
-    from orca.cli.render.calendar import calendar_lines
-    from orca.cli.render.status import coverage_lines, detail_lines, title_lines
-    from orca.cli.render.text import sections
+    from orca.render.calendar import calendar_lines
+    from orca.render.status import coverage_lines, detail_lines, title_lines
+    from orca.render.text import sections
 
     (pipeline,) = report["pipelines"]
     _print(title_lines(pipeline))
@@ -80,13 +79,11 @@ def why(session: Session, pipeline: str, key: str | None) -> None:
 
     It follows the cause upstream. Without KEY, it takes the partition that most needs explaining.
     """
-    from orca.cli.render.why import why_lines
-    from orca.plan.why import why_report
-    from orca.store import history
+    from orca.answers import looks
+    from orca.render.why import why_lines
 
-    with session.open(read_only=True) as store, store.read() as world:
-        cancelled = history.runs(store.db, status="cancelled", limit=_CANCELLED_RUNS)
-        report = why_report(world, pipeline, key, store.alive(world), session.now(), cancelled)
+    with session.open(read_only=True) as store:
+        report = looks.why(store, pipeline, key, session.now())
     session.emit(report, lambda: _print(why_lines(report)))
 
 
@@ -98,16 +95,12 @@ def why(session: Session, pipeline: str, key: str | None) -> None:
 @_limit
 def runs(session: Session, pipeline: str | None, status: str | None, limit: int) -> None:
     """List runs, newest first."""
-    from orca.cli.render.runs import run_lines
-    from orca.plan.reports import run_report
-    from orca.store import history
+    from orca.answers import looks
+    from orca.render.runs import run_lines
 
-    with session.open(read_only=True) as store, store.read() as world:
-        if pipeline is not None and pipeline not in world.states:  # a retired one still has its runs
-            world.state_of(pipeline)
-        found = history.runs(store.db, pipeline, status, limit and limit + 1)
-        now, alive = session.now(), store.alive(world)
-        reports = [run_report(world, run, alive, now) for run in found[: limit or None]]
+    with session.open(read_only=True) as store:
+        found = looks.runs(store, session.now(), pipeline, status, limit and limit + 1)
+    reports = found[: limit or None]
     whose = f" of {pipeline}" if pipeline else ""
     if status:
         nothing = f"No {status} runs{whose}. Leave out --status to see the others."
@@ -158,7 +151,7 @@ def logs(session: Session, run_id: int, follow: bool) -> None:
 
 def _print_log(chunks: Iterable[bytes]) -> None:
     """Piped, a log is passed on byte for byte."""
-    from orca.cli.render.logs import terminal_text
+    from orca.render.logs import terminal_text
 
     for piece in terminal_text(chunks) if sys.stdout.isatty() else chunks:
         click.echo(piece, nl=False)
@@ -168,8 +161,8 @@ def _print_log(chunks: Iterable[bytes]) -> None:
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 def graph(session: Session, mermaid: bool) -> None:
     """Show the pipelines of orca.toml by level, with what each reads and writes."""
-    from orca.cli.render.graph import graph_lines, mermaid_lines
     from orca.plan.lineage import graph_report
+    from orca.render.graph import graph_lines, mermaid_lines
 
     if mermaid and session.as_json:
         raise UsageError("--mermaid and --json are two formats: give one")
@@ -180,12 +173,11 @@ def graph(session: Session, mermaid: bool) -> None:
 @command()
 def watchdog(session: Session) -> None:
     """Show what the watchdog watches, each value against its limit, and the latest alerts."""
-    from orca.cli.render.watchdog import watchdog_lines
-    from orca.plan.watchdog import watchdog_report
-    from orca.store import outbox
+    from orca.answers import looks
+    from orca.render.watchdog import watchdog_lines
 
-    with session.open(read_only=True) as store, store.read() as world:
-        report = watchdog_report(world, session.now(), store.disk_free_gb(world), outbox.newest(store.db))
+    with session.open(read_only=True) as store:
+        report = looks.watchdog(store, session.now())
     session.emit(report, lambda: _print(watchdog_lines(report)))
 
 
@@ -194,18 +186,18 @@ def watchdog(session: Session) -> None:
 @_limit
 def rebuilds(session: Session, rebuild_id: int | None, limit: int) -> None:
     """List rebuilds, newest first, or show one level by level."""
-    from orca.cli.render.rebuilds import rebuild_lines, rebuilds_lines
-    from orca.plan.reports import rebuild_report
-    from orca.store import history
+    from orca.answers import looks
+    from orca.render.rebuilds import rebuild_lines, rebuilds_lines
 
-    with session.open(read_only=True) as store, store.read() as world:
-        if rebuild_id is None:
-            found = history.rebuilds(store.db, limit=limit and limit + 1)
-        else:
-            found = [history.rebuild(store.db, rebuild_id)]
-        reports = [rebuild_report(world, rebuild) for rebuild in found[: limit or None]]
-    lines = rebuilds_lines(reports) if rebuild_id is None else rebuild_lines(reports[0])
-    session.emit(reports, lambda: _print(lines))
+    with session.open(read_only=True) as store:
+        is_list = rebuild_id is None
+        found = (
+            looks.rebuilds(store, limit and limit + 1)
+            if rebuild_id is None
+            else [looks.rebuild(store, rebuild_id)]
+        )
+    reports = found[: limit or None]
+    session.emit(reports, lambda: _print(rebuilds_lines(reports) if is_list else rebuild_lines(reports[0])))
     _note_older(session, len(found), limit)
 
 

@@ -51,9 +51,9 @@ def plan(
 
     def show() -> None:
         if markdown:
-            from orca.cli.render.markdown import markdown_lines as lines_of
+            from orca.render.markdown import markdown_lines as lines_of
         else:
-            from orca.cli.render.plan import plan_lines as lines_of
+            from orca.render.plan import plan_lines as lines_of
         say("\n".join(lines_of(report)))
 
     session.emit(report, show)

@@ -11,11 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, TextIO
 
-from orca.cli.frame import printable
 from orca.partitions import EMPTY, KeySet, Kind, eta_text, time_text
 from orca.policy.fill_status import fill_status
 from orca.policy.fills import decide_fill
 from orca.policy.reason import count
+from orca.render import printable
 from orca.state import Run, Status, Trigger, World
 
 if TYPE_CHECKING:

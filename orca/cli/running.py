@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import signal
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from orca.cli.frame import Session, command, say, warn
+from orca.cli.serving import host_option, pages, port_option
 from orca.variables import lease_seconds, seconds_from
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ def register(session: Session, paused: bool) -> None:
 
     A running `orca run` picks it up. A pipeline that is no longer in the file is retired.
     """
-    from orca.cli.render.changes import change_lines
+    from orca.render.changes import change_lines
 
     compiled = session.compile()
     with session.open(create=True) as store:
@@ -45,12 +47,16 @@ def register(session: Session, paused: bool) -> None:
 @command()
 @click.option("--until-idle", is_flag=True, help="End when only the clock or a person could bring more work.")
 @click.option("--no-register", is_flag=True, help="Run what the store has, without reading orca.toml.")
-def run(session: Session, until_idle: bool, no_register: bool) -> None:
+@click.option("--ui", is_flag=True, help="Serve the pages too, as `orca ui` does.")
+@host_option
+@port_option
+def run(session: Session, until_idle: bool, no_register: bool, ui: bool, host: str, port: int) -> None:
     """Register, then run whatever is due until stopped.
 
     Ctrl-C or SIGTERM starts nothing new and waits for the steps that are going. A second one stops them.
     """
-    _serve(session, "idle" if until_idle else "stopped", registers=not no_register)
+    with pages(session, host, port) if ui else nullcontext() as address:
+        _serve(session, "idle" if until_idle else "stopped", registers=not no_register, address=address)
 
 
 @command()
@@ -59,11 +65,11 @@ def tick(session: Session) -> None:
     _serve(session, "ticked", registers=True)
 
 
-def _serve(session: Session, until: Until, registers: bool) -> None:
+def _serve(session: Session, until: Until, registers: bool, address: str | None = None) -> None:
     from orca.cli.progress import Progress
-    from orca.cli.render.changes import change_lines
     from orca.cli.summary import summary, summary_lines
     from orca.policy.reason import count
+    from orca.render.changes import change_lines
     from orca.runtime.control import Control
     from orca.runtime.loop import Runtime
     from orca.runtime.poller import PollSettings
@@ -84,6 +90,8 @@ def _serve(session: Session, until: Until, registers: bool) -> None:
                     progress.tell(f"Registered {compiled.source.filename}. {change_lines(done.changes)[-1]}")
             with store.read() as world:
                 project = world.project
+            if address:
+                progress.tell(f"The pages are at {address}")
             if until == "stopped":
                 progress.tell(f"Running {count(len(project.pipelines), 'pipeline')}. Ctrl-C stops.")
             runtime = Runtime(store, Control(store, session.now, until, polling), progress, lease)

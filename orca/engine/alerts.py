@@ -11,7 +11,7 @@ from orca.state import AlertKind, Fact, PipelineState, Run, Status, World
 
 def run_closed(world: World, state: PipelineState, run: Run, now: float) -> None:
     if run.status is Status.FAILED:
-        subject = f"{state.name} {world.describe(run.kind, run.owed)}".strip()
+        subject = world.subject(state.name, run.owed)
         text = f"{subject}: run {run.id} failed ({run.error}): `orca logs {run.id}`"
         world.alert(AlertKind.FAILED, f"{run.id} {run.attempts}", text, now)
     if world.alerts_of(AlertKind.COMPLETE) and state.pipeline.fills_all and state.fill_laps:

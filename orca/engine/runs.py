@@ -31,18 +31,15 @@ def queue(
 
 
 def refuse_taken(world: World, state: PipelineState, keys: KeySet) -> None:
-    def subject(taken: KeySet) -> str:
-        return f"{state.name} {world.describe(state.pipeline.partitions, taken)}".strip()
-
     if (live := keys & state.runs.live_keys) and (holder := state.runs.holder(live.first)):
         raise UsageError(
-            f"{subject(live & holder.keys)} is in run {holder.id} ({holder.trigger}, {holder.status}): "
-            f"wait for it, or `orca cancel {holder.id}`"
+            f"{world.subject(state.name, live & holder.keys)} is in run {holder.id} "
+            f"({holder.trigger}, {holder.status}): wait for it, or `orca cancel {holder.id}`"
         )
     for rebuild, reserved in reservations(world, state.name).items():
         if keys & reserved:
             raise UsageError(
-                f"{subject(keys & reserved)} is next in rebuild {rebuild}: "
+                f"{world.subject(state.name, keys & reserved)} is next in rebuild {rebuild}: "
                 f"wait for it, or `orca cancel --rebuild {rebuild}`"
             )
 

@@ -31,6 +31,7 @@ def commit(store: Store, dataset: str, keys: str | None, snapshot: str | None, n
         if snapshot is not None and history.snapshot_keys(store.db, dataset, snapshot) is not None:
             return Committed(snapshot, False, [])
         recorded = snapshots.commit_outside(world, dataset, keys, snapshot, now)
+        world.journal.action = f"committed snapshot {recorded.snapshot} of {dataset} {keys or ''}".strip()
         return Committed(
             recorded.snapshot, True, [(s.pipeline, s.partitions, s.note) for s in world.journal.sensed]
         )
@@ -42,7 +43,9 @@ def rebuild(
     """The rebuild and notes on its plan. A tick queues its runs."""
     with store.write() as world:
         plan = plan_rebuild(world, dataset, keys, now, widen)
-        return rebuilds.add_rebuild(world, dataset, keys.strip(), plan, now), plan.notes
+        made = rebuilds.add_rebuild(world, dataset, keys.strip(), plan, now)
+        world.journal.action = f"started rebuild {made.id} of {dataset} {made.partitions}"
+        return made, plan.notes
 
 
 def advance_rebuilds(store: Store, now: float) -> None:
@@ -58,6 +61,7 @@ def cancel_rebuild(store: Store, rebuild_id: int, now: float) -> Rebuild:
                 f"rebuild {rebuild_id} has already ended ({found.status}): there is nothing to cancel"
             )
         rebuilds.cancel_rebuild(world, found, now)
+        world.journal.action = f"cancelled rebuild {found.id} of {found.dataset}"
         return found
 
 
@@ -78,4 +82,5 @@ def mark_arrived(store: Store, dataset: str, keys: str) -> bool:
             snapshots.note_arrival(world, dataset, keys)
         if keys == ALL_KEYS or not is_keyed(project, dataset):
             rebuilds.clear_notices(world, dataset, keys)
+        world.journal.action = f"marked {dataset} {keys} as delivered"
         return True

@@ -6,6 +6,7 @@ from orca.engine import marks, watchdog
 from orca.engine.marks import Mark
 from orca.operations.keys import list_keys, resolve
 from orca.partitions import KeySet
+from orca.policy.reason import some
 from orca.store import Store
 
 
@@ -20,6 +21,7 @@ def set_paused(store: Store, pipeline: str, paused: bool) -> bool:
             world.save_state(state)
         else:
             watchdog.unpause(world, state)
+        world.journal.action = f"{'paused' if paused else 'unpaused'} {pipeline}"
         return True
 
 
@@ -29,6 +31,7 @@ def unpause_tripped(store: Store) -> list[str]:
         names = [name for name in world.project.pipelines if world.states[name].trip]
         for name in names:
             watchdog.unpause(world, world.states[name])
+            world.journal.action = f"unpaused {some(names)}, which the watchdog had paused"
         return names
 
 
@@ -38,4 +41,5 @@ def mark(store: Store, pipeline: str, keys: str, how: Mark, now: float) -> tuple
     with store.write() as world:
         state = world.state_of(pipeline)
         chosen, outside = resolve(world, state, keys, listed, now)
+        world.journal.action = f"marked {world.subject(pipeline, chosen)} as {how}"
         return marks.mark(world, state, chosen, how, now), outside

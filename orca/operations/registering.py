@@ -11,6 +11,7 @@ from orca.errors import UsageError
 from orca.operations.polling import record_poll, request_for
 from orca.plan.changes import changes, registration_warnings
 from orca.policy.polls import gaining_sensors, new_sources
+from orca.policy.reason import some
 from orca.policy.rebuilds import is_keyed
 from orca.project import Project
 from orca.sources.interface import Request
@@ -55,6 +56,9 @@ def register(
                     record_poll(store.db, world, request.dataset, request.cursor, polled, now)
                 )
         registration.register(world, project, now, paused)
+        if world.journal.registered:
+            changed = [change["pipeline"] or "other settings" for change in done.changes]
+            world.journal.action = f"registered {compiled.source.filename}, changing {some(changed)}"
         # In the same transaction, so that no step starts before the baseline.
         for request, polled in answers:
             if request.cursor is None:

@@ -50,6 +50,7 @@ def start(store: Store, pipeline: str, keys: str | None, now: float) -> Queued:
             )
         runs.refuse_taken(world, state, chosen)
         run = runs.queue(world, state, chosen, Trigger.MANUAL, now)
+        world.journal.action = f"started run {run.id} of {world.subject(pipeline, chosen)}"
         return Queued(world, chosen, [run], 1, {"outside": outside} if outside else {})
 
 
@@ -85,6 +86,8 @@ def backfill(
             )
         parts = [] if dry_run else ready.chunks(size) + (chosen - ready).chunks(size)
         queued = [runs.queue(world, state, part, Trigger.BACKFILL, now) for part in parts]
+        if queued:
+            world.journal.action = f"backfilled {world.subject(pipeline, chosen)}"
         return Queued(world, chosen, queued, run_count, {why: keys for why, keys in left_out.items() if keys})
 
 
@@ -97,6 +100,7 @@ def resume(store: Store, run_id: int, now: float) -> Run:
             commits = history.commits_since(store.db, state, run)
             runs.catch_up(world, run, history.finished_since(store.db, run), commits, now)
         runs.resume(world, run, now)
+        world.journal.action = f"resumed run {run.id} of {run.pipeline}"
         return run
 
 
@@ -105,4 +109,5 @@ def cancel(store: Store, run_id: int, now: float) -> Run:
     with store.write() as world:
         run = history.run(store.db, world, run_id)
         runs.cancel(world, run, now)
+        world.journal.action = f"cancelled run {run.id} of {run.pipeline}"
         return run

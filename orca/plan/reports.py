@@ -73,12 +73,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "held": hold.text if hold else None,
         "watchdog": state.trip,
         "fire_overdue_since": time_or_null(state.next_fire) if overdue else None,
-        "runs": {
-            "running": len(runs.running),
-            "queued": len(runs.by_id) - len(runs.running) - len(runs.retrying) - len(runs.failed),
-            "retrying": len(runs.retrying),
-            "failed": len(runs.failed),
-        },
+        "runs": runs.counts(),
         "failed_runs": [
             {"id": run.id, **keys_report(world, run.kind, run.owed), "error": run.error}
             for run in (runs.failed[run_id] for run_id in nlargest(MOST_LISTED, runs.failed))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from orca.errors import UsageError
+from orca.errors import NotFoundError, UsageError
 from orca.partitions import EMPTY, Grid, KeySet, Kind, convert, convert_all, parse_keys, union
 from orca.policy.ranges import coverage_range, existing
 from orca.policy.reason import count
@@ -28,10 +28,10 @@ def check_dataset(project: Project, dataset: str) -> None:
         return
     if dataset in project.pipelines and project.pipelines[dataset].writes:
         writes = ", ".join(project.pipelines[dataset].writes)
-        raise UsageError(f"{dataset} is a pipeline, not a dataset: it writes {writes}")
+        raise NotFoundError(f"{dataset} is a pipeline, not a dataset: it writes {writes}")
     near = get_close_matches(dataset, [*project.readers, *project.writers, *project.datasets], n=1)
     fix = f"did you mean {near[0]}?" if near else "`orca graph` lists them"
-    raise UsageError(f"no pipeline reads or writes a dataset {dataset!r}: {fix}")
+    raise NotFoundError(f"no pipeline reads or writes a dataset {dataset!r}: {fix}")
 
 
 def is_keyed(project: Project, dataset: str) -> bool:

@@ -14,6 +14,7 @@ from orca.state.sources import SourceState
 @dataclass
 class Journal:
     registered: bool = False
+    action: str = ""  # what a person asked for, if this transaction is that
     deleted_through: int = 0  # the highest revision of any row that was deleted
     renamed: list[tuple[str, str]] = field(default_factory=list)  # the new name, and the old
     pipelines: set[str] = field(default_factory=set)

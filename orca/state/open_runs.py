@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from math import inf
 
 from orca.partitions import EMPTY, KeySet
@@ -24,6 +24,15 @@ class OpenRuns:
         self._holders: dict[int, int] = {}
         self._failures: dict[int, set[int]] = {}
         self._filed_as: dict[int, tuple[Status, int, float]] = {}
+
+    def counts(self) -> dict[str, int]:
+        groups: dict[str, Sized] = {
+            "running": self.running,
+            "queued": self._queue,
+            "retrying": self.retrying,
+            "failed": self.failed,
+        }
+        return {status: len(runs) for status, runs in groups.items()}
 
     def queued(self) -> Iterator[Run]:
         """In the order in which they start."""

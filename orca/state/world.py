@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, TypeVar
 
-from orca.errors import UsageError
+from orca.errors import NotFoundError
 from orca.partitions import Grid, KeySet, Kind
 from orca.project import Project
 from orca.state.alerts import Alert, AlertKind
@@ -85,10 +85,10 @@ class World:
         if name in self.project.pipelines:
             return self.states[name]
         if name in self.states:
-            raise UsageError(f"{name} is retired: put it back in orca.toml and run `orca register`")
+            raise NotFoundError(f"{name} is retired: put it back in orca.toml and run `orca register`")
         near = get_close_matches(name, self.project.pipelines, n=1)
         fix = f"did you mean {near[0]}?" if near else "if it is new in orca.toml, run `orca register`"
-        raise UsageError(f"no pipeline {name!r} is registered: {fix}")
+        raise NotFoundError(f"no pipeline {name!r} is registered: {fix}")
 
     def labels(self, kind: Kind, keys: KeySet) -> list[str]:
         """Each key as users write it; none for a pipeline without partitions."""
@@ -103,6 +103,10 @@ class World:
             more = f" and {len(keys) - len(shown):,} more" if shown != keys else ""
             return ",".join(self.labels(kind, shown)) + more
         return Grid(kind).describe(keys, most)
+
+    def subject(self, pipeline: str, keys: KeySet) -> str:
+        """`days 2024-03-01..2024-03-05`, or only the name of a pipeline without partitions."""
+        return f"{pipeline} {self.describe(self.states[pipeline].pipeline.partitions, keys)}".strip()
 
     def keys_of(self, commit: Commit) -> str:
         return commit.named or self.describe(commit.kind, commit.source, None)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from orca.errors import UsageError
+from orca.errors import NotFoundError
 from orca.partitions import KeySet
-from orca.state import Commit, PipelineState, Rebuild, Run, Status, StepRecord, World
+from orca.state import Charge, Commit, PipelineState, Rebuild, Run, Status, StepRecord, World
+from orca.state.records import Sensing
 from orca.store import rows
 from orca.store.database import Database, Row
 
 _LARGEST = 2**63 - 1
+_SENSOR_RUNS = 200  # that are looked through for those that answer a snapshot
 _PARAMETERS = 500  # in one query
 
 
@@ -36,8 +38,8 @@ def run(db: Database, world: World, run_id: int) -> Run:
     if found := find_run(db, world, run_id):
         return found
     if 0 < run_id <= world.last_ids.run:
-        raise UsageError(f"run {run_id} has been pruned: `orca runs` lists those that are kept")
-    raise UsageError(f"there is no run {run_id}: `orca runs` lists them")
+        raise NotFoundError(f"run {run_id} has been pruned: `orca runs` lists those that are kept")
+    raise NotFoundError(f"there is no run {run_id}: `orca runs` lists them")
 
 
 def steps(db: Database, run_id: int) -> list[StepRecord]:
@@ -86,7 +88,7 @@ def rebuilds(
 def rebuild(db: Database, rebuild_id: int) -> Rebuild:
     if found := rebuilds(db, rebuild_id):
         return found[0]
-    raise UsageError(f"there is no rebuild {rebuild_id}: `orca rebuilds` lists them")
+    raise NotFoundError(f"there is no rebuild {rebuild_id}: `orca rebuilds` lists them")
 
 
 def snapshot_keys(db: Database, dataset: str, snapshot: str) -> str | None:
@@ -111,3 +113,29 @@ def known_snapshots(db: Database, dataset: str, snapshots: Sequence[str]) -> set
 def commits_written_after(db: Database, dataset: str, real_time: float) -> list[Commit]:
     found = db.query(f"{rows.COMMITS.select} WHERE dataset = ? AND written_until >= ?", (dataset, real_time))
     return [rows.commit_from(row) for row in found]
+
+
+def commits(db: Database, dataset: str, limit: int) -> list[Commit]:
+    """Newest first."""
+    return [rows.commit_from(row) for row in _newest(db, rows.COMMITS, limit, dataset=dataset)]
+
+
+def sensings(db: Database, commit_id: int) -> list[Sensing]:
+    found = db.query(f"{rows.SENSED.select} WHERE commit_id = ? ORDER BY pipeline", (commit_id,))
+    return [Sensing(*row) for row in found]
+
+
+def sensor_runs_after(db: Database, pipeline: str, run_id: int) -> Iterator[Run]:
+    """Oldest first."""
+    sql = f"{rows.RUNS.select} WHERE pipeline = ? AND id > ? AND trigger = 'sensor' ORDER BY id LIMIT ?"
+    return map(rows.run_from, db.query(sql, (pipeline, run_id, _SENSOR_RUNS)))
+
+
+def charges(db: Database, since: float) -> list[Charge]:
+    found = db.query(f"{rows.CHARGES.select} WHERE ended IS NULL OR ended > ?", (since,))
+    return [rows.charge_from(row) for row in found]
+
+
+def actions(db: Database, limit: int) -> list[Row]:
+    """When, who and what, newest first."""
+    return db.query("SELECT at, who, what FROM actions ORDER BY revision DESC LIMIT ?", (limit,))

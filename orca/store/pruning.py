@@ -50,6 +50,10 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
         with store.write():
             store.db.each("DELETE FROM alerts WHERE id = ?", alerts)
         yield "alerts", len(alerts)
+    while actions := _find(store, "SELECT revision FROM actions WHERE at < ?", cutoff):
+        with store.write():
+            store.db.each("DELETE FROM actions WHERE revision = ?", actions)
+        yield "actions", len(actions)
     while machines := _find(store, "SELECT id, revision FROM machines WHERE ended < ?", cutoff):
         with store.write() as world:
             store.db.each("DELETE FROM machines WHERE id = ? AND revision = ?", machines)

@@ -88,6 +88,7 @@ MACHINES = Table(
     "run phase launcher clock_offset handles idle_since released ended trouble revision",
 )
 CHARGES = Table("charges", "id", "machine pipeline run fill hourly started", "ended due revision")
+ACTIONS = Table("actions", "revision", "at who what", "")
 LOG_TAILS = Table("log_tails", "run attempt", "place", "written tail")
 ALERTS = Table("alerts", "id", "kind text created attempts due delivered error", "")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +13,14 @@ from typing import Self
 from orca.errors import StoreError, UsageError
 from orca.state import Owner, World
 from orca.state.world import LastIds
-from orca.store import loading, saving, schema
+from orca.store import loading, rows, saving, schema
 from orca.store.database import Database
 from orca.store.logs import Logs
 from orca.store.presence import Presence
 from orca.store.sqlite import Sqlite
 
 _HEAD = "revision, horizon, last_run, last_commit, last_rebuild, last_charge"
+_LONGEST_ACTION = 300
 
 
 class NoStoreError(UsageError):
@@ -33,6 +35,7 @@ class Store:
         self.created = created
         self.id: str = db.query("SELECT id FROM head")[0][0]
         self.root: str | None = None  # this host's copy of the project, if it isn't the registered one
+        self.actor: str | None = None  # who acts through it, if not the user of this process
         self._world: World | None = None
         self._revision = self._horizon = -1
 
@@ -63,6 +66,8 @@ class Store:
                 moved = self._revision if world.journal.registered else world.journal.deleted_through
                 self._horizon = max(self._horizon, moved)
                 saving.save(self.db, world, self._revision)
+                if what := world.journal.action[:_LONGEST_ACTION]:
+                    self.db.each(rows.ACTIONS.insert, [(self._revision, time.time(), self._who(), what)])
                 ids = world.last_ids
                 self.db.query(
                     f"UPDATE head SET ({_HEAD}) = (?, ?, ?, ?, ?, ?)",
@@ -70,6 +75,10 @@ class Store:
                 )
                 world.journal.clear()
         self._world = world
+
+    def _who(self) -> str:
+        user = os.environ.get("SUDO_USER") or os.environ.get("USER") or f"user {os.getuid()}"
+        return self.actor or f"{user} at {os.uname().nodename}"
 
     def scratch(self) -> World:
         """A copy of the World to try changes on. Nothing done to it is saved."""

@@ -6,9 +6,9 @@ from contextlib import suppress
 import click
 import pytest
 
-from orca.cli.render.logs import terminal_text
 from orca.operations import datasets
 from orca.partitions import time_text
+from orca.render.logs import terminal_text
 from tests.plan.scenes import CONFIG, always, busy
 from tests.sim import Sim
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from orca.cli.render.markdown import MOST_EDGES, MOST_NODES, markdown_lines
+from orca.render.markdown import MOST_EDGES, MOST_NODES, markdown_lines
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 COMMENT_LIMIT = 65_536

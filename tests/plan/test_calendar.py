@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orca.cli.render.calendar import calendar_lines
 from orca.partitions import EMPTY, Grid, KeySet, Kind
 from orca.plan.calendar import calendar_report
 from orca.plan.coverage import STATES
+from orca.render.calendar import calendar_lines
 
 RANGES = {
     "hours": (Kind.HOURLY, "2024-03-09T05", 60),

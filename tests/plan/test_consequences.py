@@ -2,13 +2,13 @@ from pathlib import Path
 
 import pytest
 
-from orca.cli.render.plan import plan_lines
 from orca.compile import compile_text
 from orca.compile.base import Base
 from orca.partitions import parse_time
 from orca.plan import downstream
 from orca.plan.gates import Limits
 from orca.plan.preview import preview
+from orca.render.plan import plan_lines
 from orca.state import World
 
 NOW = parse_time("2024-03-15T12:00:00Z")

@@ -1,11 +1,11 @@
 import json
 
-from orca.cli.render.fill import fill_lines
 from orca.operations import datasets, pipelines, runs
 from orca.plan.coverage import coverage
 from orca.plan.reports import fill_report, pipeline_report, rebuild_report
 from orca.plan.status import status_report
 from orca.policy.fill_status import FillStatus
+from orca.render.fill import fill_lines
 from tests.plan.scenes import CONFIG, busy
 from tests.sim import Sim
 

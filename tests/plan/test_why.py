@@ -2,8 +2,6 @@ import shlex
 
 import pytest
 
-from orca.cli.render.status import overview_lines
-from orca.cli.render.why import why_lines
 from orca.engine.results import Result, record_result
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, runs
@@ -13,6 +11,8 @@ from orca.plan.reports import pipeline_report
 from orca.plan.status import status_report
 from orca.plan.why import why_report
 from orca.policy.steps import Task
+from orca.render.status import overview_lines
+from orca.render.why import why_lines
 from orca.state import Charge, Owner, Role
 from orca.state.sources import SourceState
 from orca.store import history

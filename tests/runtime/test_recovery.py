@@ -103,6 +103,7 @@ def freeze(runtime, store):
             if isinstance(store.db, Sqlite) or not store.db.query(in_line):
                 return True
         runtime.send_signal(signal.SIGCONT)
+        return False
 
     wait_for(is_frozen)
 

@@ -255,3 +255,11 @@ CREATE TABLE alerts (
     error TEXT NOT NULL
 );
 CREATE INDEX alerts_due ON alerts (due) WHERE due IS NOT NULL;
+
+-- What people asked for. `at` is on the real clock.
+CREATE TABLE actions (
+    revision BIGINT PRIMARY KEY,
+    at DOUBLE PRECISION NOT NULL,
+    who TEXT NOT NULL,
+    what TEXT NOT NULL
+);

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from orca.cli.frame import printable
+from orca.render import printable
 
 
 def terminal_text(chunks: Iterable[bytes]) -> Iterator[str]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from orca.cli.render.text import Report, indented, sections, table, when
 from orca.partitions import eta_text
 from orca.pricing import money
+from orca.render.text import Report, indented, sections, table, when
 
 _MOST_SHOWN = 10  # pipelines, for each check
 _CHECKS = {

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orca.cli.render.text import Report, indented, keys_text, table, when
 from orca.compile.diagnostics import one_line
+from orca.render.text import Report, indented, keys_text, table, when
 
 
 def rebuild_lines(rebuild: Report) -> list[str]:

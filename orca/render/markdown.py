@@ -8,13 +8,13 @@ from difflib import unified_diff
 from itertools import islice
 from os.path import commonprefix
 
-from orca.cli.render import forecast as words
-from orca.cli.render.changes import toml_text
-from orca.cli.render.graph import mermaid_label
-from orca.cli.render.markdown_text import code, fenced, one_line, prose, row, size
-from orca.cli.render.plan import ledger_text
-from orca.cli.render.text import Report, indented, sections, when
 from orca.policy.reason import count
+from orca.render import forecast as words
+from orca.render.changes import toml_text
+from orca.render.graph import mermaid_label
+from orca.render.markdown_text import code, fenced, one_line, prose, row, size
+from orca.render.plan import ledger_text
+from orca.render.text import Report, indented, sections, when
 
 # Bytes for each part. With the headings they stay under GitHub's 65,536 characters for a comment.
 _ROOM = {"gates": 4000, "changes": 24_000, "rows": 10_000, "remarks": 5000, "warnings": 7000}

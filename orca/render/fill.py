@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from orca.cli.render.text import Report, when
 from orca.partitions import duration_text, eta_text
 from orca.policy.reason import count
 from orca.pricing import money
+from orca.render.text import Report, when
 
 
 def done_text(fill: Report) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from orca.cli.frame import printable
+from orca.render import printable
 
 LONGEST = 600  # characters of one text
 _PIECE = re.compile(r"(\(?)`([^`]+)`([.,;:)]*)(?!\S)|\S+")

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from difflib import unified_diff
 from typing import Any
 
-from orca.cli.render.text import Report, indented
 from orca.compile.diagnostics import one_line
+from orca.render.text import Report, indented
 
 MOST_SHOWN = 30  # pipelines for each action, and keys for each pipeline
 _MOST_CONSEQUENCES = 10

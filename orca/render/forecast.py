@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from heapq import nsmallest
 from math import inf
 
-from orca.cli.render.text import Report, indented, table, when
 from orca.partitions import eta_text
 from orca.policy.reason import count
 from orca.pricing import money
+from orca.render.text import Report, indented, table, when
 
 MOST_ROWS = 30
 MOST_REMARKS = 10  # of each sort

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from orca.cli.render.text import Report, indented, sections, when
 from orca.compile.diagnostics import one_line
 from orca.policy.reason import count
+from orca.render.text import Report, indented, sections, when
 
 _LABELS_BY_CODE = {
     "done": "To run it again",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from orca.cli.render.text import Report, when
 from orca.policy.reason import count
+from orca.render.text import Report, when
 
 NO_PIPELINES = "There are no pipelines: add a [pipelines.NAME] table to orca.toml."
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orca.cli.render.text import Report, keys_text, table, when
 from orca.compile.diagnostics import one_line
 from orca.partitions import eta_text, parse_time
+from orca.render.text import Report, keys_text, table, when
 
 
 def run_lines(runs: Sequence[Report]) -> list[str]:

@@ -1,1 +1,0 @@
-"""Lines of text from the JSON that `--json` prints, so that the two can't disagree."""

@@ -1,0 +1,220 @@
+"""The routes under /api. Each gives what its command prints with --json."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from orca.answers import acts, datasets, looks, operations
+from orca.state import Status
+from orca.web.site import TheSite
+
+router = APIRouter(prefix="/api")
+
+Json = dict[str, Any]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The newest so many.")]
+_KEYS = "KEY[..KEY][,...] in any time kind, a keyed pipeline's keys joined by commas, or @all."
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Start(Body):
+    keys: str | None = Field(default=None, description=_KEYS)
+
+
+class Backfill(Body):
+    keys: str = Field(description=_KEYS)
+    rerun: bool = False
+    stale: bool = False
+    dry_run: bool = False
+
+
+class Mark(Body):
+    keys: str = Field(description=_KEYS)
+    state: Literal["done", "skipped", "missing"]
+
+
+class Snapshot(Body):
+    keys: str | None = Field(default=None, description=_KEYS)
+    snapshot: str | None = Field(
+        default=None, description="The writer's own ID. The same ID twice counts once."
+    )
+
+
+class Rebuild(Body):
+    keys: str = Field(description=_KEYS)
+    widen: bool = False
+    dry_run: bool = False
+
+
+def _json(answer: acts.Answer) -> Json:
+    return answer.report | {"holds": answer.holds}
+
+
+@router.get("/status")
+def status(site: TheSite) -> Json:
+    """Every pipeline, and what needs a person."""
+    with site.reading() as store:
+        return looks.status(store, site.now())
+
+
+@router.get("/pipelines")
+def pipelines(site: TheSite) -> list[Json]:
+    return list(status(site)["pipelines"])
+
+
+@router.get("/pipelines/{name}")
+def pipeline(site: TheSite, name: str) -> Json:
+    """One pipeline, with its coverage by state and its live runs."""
+    with site.reading() as store:
+        return dict(looks.status(store, site.now(), name)["pipelines"][0])
+
+
+@router.get("/pipelines/{name}/why")
+def why(site: TheSite, name: str, key: str | None = None) -> Json:
+    """A partition's state, the cause followed upstream, and what changes it."""
+    with site.reading() as store:
+        return looks.why(store, name, key, site.now())
+
+
+@router.post("/pipelines/{name}/start")
+def start(site: TheSite, request: Request, name: str, body: Start | None = None) -> Json:
+    """Queues one run, whether its partitions are done or not."""
+    with site.acting(request) as store:
+        return _json(acts.start(store, name, body.keys if body else None, site.now()))
+
+
+@router.post("/pipelines/{name}/backfill")
+def backfill(site: TheSite, request: Request, name: str, body: Backfill) -> Json:
+    """Queues runs for the partitions that are neither done nor live. A dry run gives a forecast."""
+    with site.acting(request) as store:
+        return _json(acts.backfill(store, name, now=site.now(), **body.model_dump()))
+
+
+@router.post("/pipelines/{name}/mark")
+def mark(site: TheSite, request: Request, name: str, body: Mark) -> Json:
+    """Sets the state of partitions by hand. No sensor runs because of it."""
+    with site.acting(request) as store:
+        return _json(acts.mark(store, name, body.keys, body.state, site.now()))
+
+
+@router.post("/pipelines/{name}/pause")
+def pause(site: TheSite, request: Request, name: str) -> Json:
+    with site.acting(request) as store:
+        return _json(acts.set_paused(store, name, True))
+
+
+@router.post("/pipelines/{name}/unpause")
+def unpause(site: TheSite, request: Request, name: str) -> Json:
+    with site.acting(request) as store:
+        return _json(acts.set_paused(store, name, False))
+
+
+@router.get("/runs")
+def runs(
+    site: TheSite, pipeline: str | None = None, status: Status | None = None, limit: Limit = 20
+) -> list[Json]:
+    """Newest first."""
+    with site.reading() as store:
+        return looks.runs(store, site.now(), pipeline, status and status.value, limit)
+
+
+@router.get("/runs/{run_id}")
+def run(site: TheSite, run_id: int) -> Json:
+    """A run, with its steps by partition and its attempts."""
+    with site.reading() as store:
+        return looks.run(store, run_id, site.now())
+
+
+@router.get("/runs/{run_id}/log")
+def log(site: TheSite, run_id: int) -> Json:
+    """The last 200 KB of what its steps printed."""
+    with site.reading() as store:
+        return looks.log(store, run_id)
+
+
+@router.post("/runs/{run_id}/resume")
+def resume(site: TheSite, request: Request, run_id: int) -> Json:
+    """Queues a failed or cancelled run again. What has succeeded isn't repeated."""
+    with site.acting(request) as store:
+        return _json(acts.resume(store, run_id, site.now()))
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel(site: TheSite, request: Request, run_id: int) -> Json:
+    with site.acting(request) as store:
+        return _json(acts.cancel(store, run_id, site.now()))
+
+
+@router.get("/graph")
+def graph(site: TheSite) -> Json:
+    """The pipelines by level, and the datasets between them."""
+    with site.reading() as store:
+        return looks.graph(store)
+
+
+@router.get("/datasets/{name}")
+def dataset(site: TheSite, name: str, limit: Limit = 20) -> Json:
+    """A dataset, its latest snapshots, and the runs that they started."""
+    with site.reading() as store:
+        return datasets.dataset(store, name, limit)
+
+
+@router.post("/datasets/{name}/snapshots")
+def post_snapshot(site: TheSite, request: Request, name: str, body: Snapshot | None = None) -> Json:
+    """Records that something other than orca wrote to the dataset. Its sensors run those keys."""
+    body = body or Snapshot()
+    with site.acting(request) as store:
+        return _json(acts.commit(store, name, body.keys, body.snapshot, site.now()))
+
+
+@router.post("/datasets/{name}/rebuild")
+def start_rebuild(site: TheSite, request: Request, name: str, body: Rebuild) -> Json:
+    """Reruns everything downstream, level by level. A dry run gives the plan and a forecast."""
+    if body.dry_run:
+        with site.reading() as store, store.read() as world:
+            return _json(acts.preview_rebuild(world, name, body.keys, site.now(), body.widen))
+    with site.acting(request) as store:
+        return _json(acts.rebuild(store, name, body.keys, site.now(), body.widen))
+
+
+@router.get("/rebuilds")
+def rebuilds(site: TheSite, dataset: str | None = None, limit: Limit = 20) -> list[Json]:
+    """Newest first."""
+    with site.reading() as store:
+        return looks.rebuilds(store, limit, dataset)
+
+
+@router.get("/rebuilds/{rebuild_id}")
+def rebuild(site: TheSite, rebuild_id: int) -> Json:
+    with site.reading() as store:
+        return looks.rebuild(store, rebuild_id)
+
+
+@router.post("/rebuilds/{rebuild_id}/cancel")
+def cancel_rebuild(site: TheSite, request: Request, rebuild_id: int) -> Json:
+    with site.acting(request) as store:
+        return _json(acts.cancel_rebuild(store, rebuild_id, site.now()))
+
+
+@router.get("/operations")
+def show_operations(site: TheSite) -> Json:
+    """Runtimes, workers, machines, spend by day, the watchdog, and who did what."""
+    with site.reading() as store:
+        return operations.operations(store, site.now())
+
+
+@router.get("/watchdog")
+def watchdog(site: TheSite) -> Json:
+    """Each value against its limit, what is paused, and the latest alerts."""
+    with site.reading() as store:
+        return looks.watchdog(store, site.now())
+
+
+@router.post("/watchdog/unpause")
+def unpause_tripped(site: TheSite, request: Request) -> Json:
+    """Unpauses every pipeline that the watchdog paused."""
+    with site.acting(request) as store:
+        return _json(acts.unpause_tripped(store))

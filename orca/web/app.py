@@ -1,0 +1,55 @@
+"""The application: its routes, and what each kind of failure answers."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from orca.errors import NotFoundError, StoreError, UsageError
+from orca.store.store import NoStoreError
+from orca.web import api, monitoring, pages
+from orca.web.guard import Guard
+from orca.web.site import Site
+
+
+def make_app(site: Site, token: str | None) -> FastAPI:
+    # FastAPI's own documentation pages would load scripts from another host.
+    app = FastAPI(
+        title="orca",
+        version=version("orca-pipelines"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.site = site
+    app.include_router(api.router)
+    app.include_router(monitoring.router)
+    pages.add_to(app)
+    for failure in (UsageError, StoreError, RequestValidationError, HTTPException):
+        app.add_exception_handler(failure, _failed)
+    app.add_middleware(Guard, token=token)
+    return app
+
+
+def _failed(request: Request, error: Exception) -> Response:
+    status, text = 400, str(error)
+    match error:
+        case NoStoreError() | StoreError():
+            status = 503
+        case NotFoundError():
+            status = 404
+        case HTTPException():
+            status, text = error.status_code, error.detail
+        case RequestValidationError():
+            text = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    path = request.url.path
+    if path == "/healthz":  # which anyone may ask, so it doesn't name the store
+        return JSONResponse({"runtime_alive": False}, status)
+    if path.startswith("/api/") or path == "/metrics":
+        return JSONResponse({"error": text.encode(errors="replace").decode()}, status)
+    return pages.error_page(request, status, text)

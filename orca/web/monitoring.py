@@ -1,0 +1,83 @@
+"""/metrics for Prometheus, and /healthz."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse, PlainTextResponse
+
+from orca.plan.coverage import coverage
+from orca.policy.budget import is_paid, spent_today
+from orca.policy.placement import has_runtime
+from orca.policy.ranges import late
+from orca.state import Owner, Role, World
+from orca.web.site import TheSite
+
+router = APIRouter()
+
+Sample = tuple[str, dict[str, str], float]
+
+_HELP = {
+    "runtimes": "Runtimes that are alive.",
+    "workers": "Workers that are alive.",
+    "machines": "Jobs and EC2 heads that aren't known to be gone.",
+    "queued_runs_total": "Runs ever queued.",
+    "snapshots_total": "Snapshots ever recorded.",
+    "partitions": "Partitions in each state.",
+    "late_partitions": "Partitions past their deadline.",
+    "runs": "Live runs, and failed ones that need a person.",
+    "paused": "Whether the pipeline is paused.",
+    "watchdog_tripped": "Whether the watchdog paused the pipeline.",
+    "spent_today_usd": "The estimated cost since 00:00 UTC, over all triggers.",
+    "fill_budget_usd": "fill_budget_per_day.",
+    "sense_error": "Whether the dataset's last poll failed.",
+}
+
+
+@router.get("/healthz")
+def healthz(site: TheSite) -> JSONResponse:
+    """200 while some runtime is ticking, and otherwise 503. It needs no token."""
+    with site.reading() as store, store.read() as world:
+        ticking = has_runtime(store.alive(world))
+    return JSONResponse({"runtime_alive": ticking}, 200 if ticking else 503)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(site: TheSite) -> PlainTextResponse:
+    """In Prometheus's text format."""
+    lines = defaultdict(list)
+    with site.reading() as store, store.read() as world:
+        for name, labels, value in _samples(world, store.alive(world), site.now()):
+            # The compiler allows no character in a name that would need escaping here.
+            pairs = ",".join(f'{label}="{text}"' for label, text in labels.items())
+            lines[name].append(f"orca_{name}{pairs and f'{{{pairs}}}'} {value}\n")
+    text = "".join(
+        f"# HELP orca_{name} {_HELP[name]}\n"
+        f"# TYPE orca_{name} {'counter' if name.endswith('_total') else 'gauge'}\n{''.join(samples)}"
+        for name, samples in lines.items()
+    )
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+
+def _samples(world: World, alive: Sequence[Owner], now: float) -> Iterator[Sample]:
+    yield "runtimes", {}, sum(owner.role is Role.RUNTIME for owner in alive)
+    yield "workers", {}, sum(owner.role is Role.WORKER for owner in alive)
+    yield "machines", {}, len(world.machines)
+    yield "queued_runs_total", {}, world.last_ids.run
+    yield "snapshots_total", {}, world.last_ids.commit
+    for name, pipeline in world.project.pipelines.items():
+        state, labels = world.states[name], {"pipeline": name}
+        for word, keys in coverage(world, state, now).items():
+            yield "partitions", labels | {"state": word}, len(keys)
+        for status, number in state.runs.counts().items():
+            yield "runs", labels | {"status": status}, number
+        yield "late_partitions", labels, len(late(state, now))
+        yield "paused", labels, int(state.paused)
+        yield "watchdog_tripped", labels, int(state.trip is not None)
+        if is_paid(pipeline) and (spent := spent_today(state.charges.values(), now)) is not None:
+            yield "spent_today_usd", labels, spent
+        if pipeline.fill_budget_per_day is not None:
+            yield "fill_budget_usd", labels, pipeline.fill_budget_per_day
+    for name, source in world.sources.items():
+        if name in world.project.datasets:
+            yield "sense_error", {"dataset": name}, int(bool(source.error))

@@ -1,0 +1,48 @@
+"""The way from a request to the store and the clock."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from orca.store import Store, open_store
+
+
+class Site:
+    def __init__(self, url: str, now: Callable[[], float]) -> None:
+        self._url, self.now = url, now
+        self._reader: Store | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def reading(self) -> Iterator[Store]:
+        """Requests take turns at one connection, whose World then only has to catch up."""
+        with self._lock:
+            self._reader = self._reader or open_store(self._url, read_only=True)
+            yield self._reader
+
+    @contextmanager
+    def acting(self, request: Request) -> Iterator[Store]:
+        """A connection of its own, so that waiting for the lock or for a `keys` command holds up no page."""
+        with open_store(self._url, create=False) as store:
+            who = " at ".join(filter(None, [request.state.user, request.client and request.client.host]))
+            store.actor = f"{who} (web)"
+            yield store
+
+    def close(self) -> None:
+        with self._lock:
+            if self._reader:
+                self._reader.close()
+                self._reader = None
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+TheSite = Annotated[Site, Depends(_site)]
