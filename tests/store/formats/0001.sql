@@ -10,7 +10,7 @@ CREATE TABLE head (
     last_rebuild BIGINT NOT NULL,
     last_charge BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('d55db6c7', 27, 2, 9, 7, 1, 0);
+INSERT INTO head VALUES ('a2ea1383', 27, 2, 9, 7, 1, 0);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
@@ -279,3 +279,14 @@ CREATE TABLE alerts (
     error TEXT NOT NULL
 );
 CREATE INDEX alerts_due ON alerts (due) WHERE due IS NOT NULL;
+CREATE TABLE actions (
+    revision BIGINT PRIMARY KEY,
+    at DOUBLE PRECISION NOT NULL,
+    who TEXT NOT NULL,
+    what TEXT NOT NULL
+);
+INSERT INTO actions VALUES (3, 1798234633.8440995, 'user 0 at vm', 'marked days 2024-03-08 as skipped');
+INSERT INTO actions VALUES (17, 1798234633.9037678, 'user 0 at vm', 'paused month');
+INSERT INTO actions VALUES (18, 1798234633.907895, 'user 0 at vm', 'started run 7 of flaky');
+INSERT INTO actions VALUES (24, 1798234633.9322639, 'user 0 at vm', 'committed snapshot s1 of raw 2024-03-09');
+INSERT INTO actions VALUES (25, 1798234633.9363573, 'user 0 at vm', 'started rebuild 1 of raw 2024-03-11');
