@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     pulses: float = 1
     stops: float = 0  # the times that the work paused between pulses
     span: float = 0
+    repeats: float = 0  # the keys that were made once more at those pauses
 
 
 @dataclass(eq=False)
@@ -126,4 +127,6 @@ def _merged(group: list[Batch]) -> Batch:
     span = (last.end - first.end) * pulses / (pulses - first.pulses)
     since, keys = min(batch.since for batch in group), union(batch.keys for batch in group)
     stops = pauses + sum(batch.stops for batch in group)
-    return Batch(since, last.end, keys, first.seconds, last.renews, pulses, stops, span)
+    return Batch(
+        since, last.end, keys, first.seconds, last.renews, pulses, stops, span, sum(b.repeats for b in group)
+    )

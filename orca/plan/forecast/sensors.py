@@ -50,7 +50,10 @@ def _arrivals(sensor: Sensor) -> list[_Arrival]:
             if keys := edge.reach(batch.keys) & sensor.allowed:
                 # A pause that falls just where a partition of the reader ends reruns nothing.
                 inside = 1 - min(len(keys) / len(batch.keys), 1) if coarser else float(uneven)
-                straddling = min(edge.lookback + inside, len(keys))
+                straddling = 0 if sensor.stages else min(edge.lookback + inside, len(keys))
+                if batch.repeats and not coarser:
+                    each = len(edge.reach(KeySet.one(batch.keys.first)))
+                    straddling = max(straddling, each * batch.repeats / (batch.stops or 1))
                 found.append(_Arrival(batch._replace(keys=keys), straddling))
     return sorted(found, key=lambda arrival: arrival.batch.end)
 
@@ -71,6 +74,7 @@ class _Player:
         self.flow = Flow(keys=self.pending | union(arrival.batch.keys for arrival in arrivals))
         self.renews = any(arrival.batch.renews for arrival in arrivals)
         self.last_arrival = arrivals[-1].batch.end if arrivals else self.time
+        self.pulses = self.stops = self.repeats = 0.0  # of a stream, until a batch carries them downstream
         # A long queue of capped runs is played several at a time.
         self.stride = max(len(self.flow.keys) // (sensor.cap * detail), 1) if sensor.cap else 1
 
@@ -126,7 +130,9 @@ class _Player:
         for _, keys in self.going:
             ready -= keys
         if ready and wait and (held := ready & union(batch.keys for batch in self.upstream)):
-            ready -= held - union(keys for at, _, keys in self.waits if at + wait <= self.time + _SLACK)
+            overdue = union(keys for at, _, keys in self.waits if at + wait <= self.time + _SLACK)
+            # A stream keeps restarting the wait, and `_keep_up` counts the times that it doesn't.
+            ready -= held - (overdue - union(batch.keys for batch in self.upstream if batch.pulses > 1))
         return ready
 
     def _start(self, steady: _Arrival | None) -> None:
@@ -143,14 +149,13 @@ class _Player:
                 keys = take(ready, sensor.cap * runs)
             seconds = sensor.pace.seconds(len(keys) // runs)
             self._count(runs, seconds)
-            self._run(keys, runs * seconds, seconds, runs, 0, runs * seconds)
+            self._run(keys, runs * seconds, seconds, runs, runs * seconds)
             ready -= keys
 
     def _keep_up(self, steady: _Arrival, ready: KeySet) -> bool:
         """Runs an even stream as it came, in the smallest runs that keep pace with it, if any do."""
         sensor, batch = self.sensor, steady.batch
-        stops = batch.pulses - 1 if batch.seconds > sensor.wait else batch.stops
-        reruns = 0 if sensor.stages else stops
+        reruns = batch.pulses if batch.seconds > sensor.wait else batch.stops
         if not ready and not (reruns and steady.straddling):
             return False
         moments = min(batch.pulses, len(ready) + reruns * min(steady.straddling, 1))
@@ -165,9 +170,12 @@ class _Player:
                 self._count(runs, seconds)
                 idle = max(batch.span - runs * seconds, 0) / moments
                 self.flow.billed += max(runs - 1, 0) * min(idle, sensor.tariff.pool_seconds)
+                self.repeats += keys - len(ready)
+                self.stops += min(reruns, moments)
+                self.pulses += moments
                 if ready:
                     rounds = ceil(runs / moments / slots - 0.1)
-                    self._run(ready, seconds * rounds, seconds, moments, min(stops, moments), batch.span)
+                    self._run(ready, seconds * rounds, seconds, 0, batch.span)
                 return True
             if (moments := moments * min(batch.span * slots / (runs * seconds), 0.97)) < 1:
                 break
@@ -178,13 +186,15 @@ class _Player:
         self.flow.seconds += runs * seconds
         self.flow.billed += runs * self.sensor.tariff.billed(seconds)
 
-    def _run(
-        self, keys: KeySet, lasts: float, seconds: float, pulses: float, stops: float, span: float
-    ) -> None:
+    def _run(self, keys: KeySet, lasts: float, seconds: float, pulses: float, span: float) -> None:
         since = min(since for _, since, each in self.waits if each & keys)
         end = self.time + lasts
         self.flow.billed -= self.pool.take(1, self.time)
-        self.flow.batches.append(Batch(since, end, keys, seconds, self.renews, pulses, stops, span))
+        pulses = max(pulses + self.pulses, 1)
+        self.flow.batches.append(
+            Batch(since, end, keys, seconds, self.renews, pulses, self.stops, span, self.repeats)
+        )
+        self.pulses = self.stops = self.repeats = 0.0
         insort(self.going, (end, keys), key=lambda run: run[0])
         self.pending -= keys
         self._stop_waiting(keys)
