@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from orca.partitions import Grid, KeySet, Kind, union
@@ -52,6 +53,19 @@ def calendar_report(kind: Kind, coverage: Mapping[str, KeySet]) -> dict[str, Any
     known = union(coverage.values())
     if not (kind.timed and known):
         return None
+    unit, exact, cells = laid_out(kind, known)
+    rows: dict[str, list[str | None]] = {}
+    for label, column, keys in cells:
+        rows.setdefault(label, [None] * column).append(most_urgent(keys, coverage))
+    return {
+        "cell": unit,
+        "exact": exact,
+        "rows": [{"label": label, "cells": cells} for label, cells in rows.items()],
+    }
+
+
+def laid_out(kind: Kind, known: KeySet) -> tuple[str, bool, list[tuple[str, int, KeySet]]]:
+    """What a cell stands for, whether that is one partition, and each cell's row, column and keys."""
     grid = Grid(kind)
     for scale in _SCALES[kind]:
         # A week across New Year lies in two years; the ends of the range take in both.
@@ -59,17 +73,9 @@ def calendar_report(kind: Kind, coverage: Mapping[str, KeySet]) -> dict[str, Any
         last = scale.grid.at(grid.end_of(known.last) - 1) // scale.size
         if last - first < scale.most:
             break
-    rows: dict[str, list[str | None]] = {}
-    for cell in range(first, last + 1):
-        start, stop = (grid.at(scale.grid.start_of(edge * scale.size)) for edge in (cell, cell + 1))
-        label, column = _place(scale, cell)
-        row = rows.setdefault(label, [None] * column)
-        row.append(_state_of(KeySet.span(start, stop), coverage))
-    return {
-        "cell": scale.cell,
-        "exact": scale is _SCALES[kind][0],
-        "rows": [{"label": label, "cells": cells} for label, cells in rows.items()],
-    }
+    edges = [grid.at(scale.grid.start_of(edge * scale.size)) for edge in range(first, last + 2)]
+    cells = [(*_place(scale, cell), KeySet.span(*span)) for cell, span in enumerate(pairwise(edges), first)]
+    return scale.cell, scale is _SCALES[kind][0], cells
 
 
 def _place(scale: _Scale, cell: int) -> tuple[str, int]:
@@ -82,7 +88,7 @@ def _place(scale: _Scale, cell: int) -> tuple[str, int]:
     return key[:-2].rstrip("-TW"), int(key[-2:]) - (scale is not _HOUR)
 
 
-def _state_of(keys: KeySet, coverage: Mapping[str, KeySet]) -> str | None:
+def most_urgent(keys: KeySet, coverage: Mapping[str, KeySet]) -> str | None:
     present = [state for state in _MOST_URGENT_FIRST if keys & coverage[state]]
     if len(present) > 1 and present[0] == "missing":
         return PARTIAL

@@ -81,7 +81,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "pending": keys_report(world, pipeline.partitions, state.pending.keys) | {"waits": waits},
         "late": keys_report(world, pipeline.partitions, late(state, now))
         | {"next_at": time_or_null(next_late(state, now))},
-        "stale": _stale_report(world, state),
+        "stale": stale_report(world, state),
     }
 
 
@@ -164,7 +164,7 @@ def pending_waits(world: World, state: PipelineState, now: float) -> Iterator[Wa
             left -= held
 
 
-def _stale_report(world: World, state: PipelineState) -> Report:
+def stale_report(world: World, state: PipelineState) -> Report:
     """The stale partitions that nothing is going to run again."""
     kind = state.pipeline.partitions
     entries = (rebuild.plan.get(state.name) for rebuild in world.rebuilds.values())
@@ -207,8 +207,11 @@ def run_report(world: World, run: Run, alive: Sequence[Owner], now: float) -> Re
     return run_summary(world, run, alive, now) | {"partitions": world.labels(run.kind, run.keys)}
 
 
-def rebuild_report(world: World, rebuild: Rebuild) -> Report:
-    if rebuild.partitions == ALL_KEYS:
+def rebuild_report(world: World, rebuild: Rebuild, brief: bool = False) -> Report:
+    """`brief` leaves the lists of keys empty, as they may be long."""
+    if brief:
+        asked = []
+    elif rebuild.partitions == ALL_KEYS:
         asked = [ALL_KEYS]
     else:
         given = parse_keys(rebuild.partitions)
@@ -225,7 +228,7 @@ def rebuild_report(world: World, rebuild: Rebuild) -> Report:
             {
                 "pipeline": entry.pipeline,
                 "level": entry.level,
-                "partitions": world.labels(entry.kind, entry.keys),
+                "partitions": [] if brief else world.labels(entry.kind, entry.keys),
                 "run": entry.run,
                 "status": entry.status.value if entry.status else None,
                 "kind": entry.kind.value,

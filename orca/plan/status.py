@@ -28,14 +28,14 @@ def status_report(world: World, alive: Sequence[Owner], now: float, name: str | 
     return {
         "now": time_text(now),
         "runtime_alive": has_runtime(alive),
-        "needs_worker": _needs_worker(world, alive, [pipeline["name"] for pipeline in pipelines]),
+        "needs_worker": needs_worker(world, alive, [pipeline["name"] for pipeline in pipelines]),
         "failed_rebuilds": list(islice(stopped, MOST_LISTED)),
         "pipelines": pipelines,
         "datasets": polled_reports(world, name),
     }
 
 
-def _needs_worker(world: World, alive: Sequence[Owner], names: list[str]) -> list[Report]:
+def needs_worker(world: World, alive: Sequence[Owner], names: list[str]) -> list[Report]:
     """The pipelines with waiting runs that no live worker could take."""
     return [
         {"pipeline": state.name, "waiting": reason.text}

@@ -13,11 +13,11 @@ def run_lines(runs: Sequence[Report]) -> list[str]:
     rows = [["RUN", "PIPELINE", "TRIGGER", "STATUS", "PARTITIONS", "STARTED", "TOOK", "NOTE"]]
     for run in runs:
         what = [str(run["id"]), run["pipeline"], run["trigger"], run["status"], keys_text(run)]
-        rows.append([*what, when(run["started"]) if run["started"] else "-", _took(run), run_note(run)])
+        rows.append([*what, when(run["started"]) if run["started"] else "-", took(run), run_note(run)])
     return table(rows)
 
 
-def _took(run: Report) -> str:
+def took(run: Report) -> str:
     if not (run["started"] and run["ended"]):
         return "-"
     return eta_text(int(parse_time(run["ended"]) - parse_time(run["started"]))) or "-"

@@ -29,13 +29,13 @@ def overview_lines(status: Report) -> list[str]:
                 kind_text(pipeline),
                 done_text(fill) if fill["total"] else "-",
                 when(fires[0]["at"]) if fires else "-",
-                _activity(pipeline),
+                activity(pipeline),
             ]
         )
     return sections(_needs_person(status), table(rows))
 
 
-def _activity(pipeline: Report) -> str:
+def activity(pipeline: Report) -> str:
     fill = pipeline["fill"]
     counts = {**pipeline["runs"], "sensed": pipeline["pending"]["count"], "stale": fill["stale"]}
     parts = [", ".join(f"{number:,} {word}" for word, number in counts.items() if number)]
@@ -138,7 +138,7 @@ def detail_lines(status: Report) -> list[str]:
         live.append(f"and {more:,} more: `orca runs {pipeline['name']} --limit 0`")
     facts = {
         "Held": [pipeline["held"]] if pipeline["held"] else [],
-        "Fill": fill_lines(fill) if fill["on"] else [],
+        "Fill": fill_lines(fill, bool(pipeline["held"])) if fill["on"] else [],
         "Coverage": [covered] if not fill["on"] and pipeline["kind"] not in ("none", "keyed") else [],
         "Runs": live,
         "Sensed": pending_lines(pipeline),

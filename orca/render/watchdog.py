@@ -16,7 +16,8 @@ _CHECKS = {
 }
 
 
-def watchdog_lines(report: Report) -> list[str]:
+def reading_rows(report: Report) -> list[list[str]]:
+    """Headings, then the highest readings of each check."""
     rows = [["CHECK", "WATCHES", "PIPELINE", "VALUE", "LIMIT", ""]]
     for check, meaning in _CHECKS.items():
         readings = sorted((r for r in report["readings"] if r["check"] == check), key=lambda r: -r["value"])
@@ -26,6 +27,10 @@ def watchdog_lines(report: Report) -> list[str]:
             rows.append([check, meaning, whose, value, limit, "TRIPPED" if reading["tripped"] else ""])
         if not readings:
             rows.append([check, meaning, "none running" if check == "stuck" else "none paid"])
+    return rows
+
+
+def watchdog_lines(report: Report) -> list[str]:
     paused = [f"{each['pipeline']}: {each['reason']}" for each in report["paused"]]
     alerts = [
         [
@@ -36,7 +41,7 @@ def watchdog_lines(report: Report) -> list[str]:
         for alert in report["alerts"]
     ]
     return sections(
-        table(rows),
+        table(reading_rows(report)),
         paused and ["Paused by the watchdog (`orca unpause --watchdog`):", *indented(paused)],
         ["Latest alerts:", *indented(table(alerts))] if alerts else [],
     )

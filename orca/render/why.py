@@ -16,18 +16,22 @@ _LABELS_BY_COMMAND = {"orca run": "To move it on", "orca register": "After chang
 
 
 def why_lines(why: Report) -> list[str]:
-    lines = [_link_line(link) for link in why["chain"]]
+    lines = [link_line(link) for link in why["chain"]]
     if why["omitted"]:
         lines.insert(len(lines) // 2, f"... {count(why['omitted'], 'more step')} upstream ...")
     chosen = [f"Explaining {why['partition']}, {why['chosen']}."] if why["chosen"] else []
     ending = [f"Changes at: {when(why['until'])}"] if why["until"] else []
     if why["command"]:
-        label = _LABELS_BY_CODE.get(why["chain"][-1]["code"], "To move it on")
-        ending.append(f"{_LABELS_BY_COMMAND.get(why['command'], label)}: {why['command']}")
+        ending.append(f"{command_label(why)}: {why['command']}")
     return sections(chosen, [lines[0], *indented(lines[1:])], [*map(one_line, why["notes"]), *ending])
 
 
-def _link_line(link: Report) -> str:
+def command_label(why: Report) -> str:
+    label = _LABELS_BY_CODE.get(why["chain"][-1]["code"], "To move it on")
+    return _LABELS_BY_COMMAND.get(why["command"], label)
+
+
+def link_line(link: Report) -> str:
     subject = " ".join(filter(None, [link["name"], link["partition"]]))
     state = "outside its range" if link["state"] == "outside" else link["state"].replace("_", " ")
     return f"{subject} {'has' if state == 'failed' else 'is'} {state}: {one_line(link['text'])}"

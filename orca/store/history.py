@@ -16,18 +16,26 @@ _SENSOR_RUNS = 200  # that are looked through for those that answer a snapshot
 _PARAMETERS = 500  # in one query
 
 
-def _newest(db: Database, table: rows.Table, limit: int, **equal: object) -> list[Row]:
+def _newest(
+    db: Database, table: rows.Table, limit: int, before: int = _LARGEST, **equal: object
+) -> list[Row]:
     given = {column: value for column, value in equal.items() if value is not None}
     if any(isinstance(value, int) and abs(value) > _LARGEST for value in given.values()):
         return []
-    where = " AND ".join(f"{column} = ?" for column in given) or "1 = 1"
+    where = " AND ".join([*(f"{column} = ?" for column in given), "id < ?"])
     most = min(limit or _LARGEST, _LARGEST)
-    return db.query(f"{table.select} WHERE {where} ORDER BY id DESC LIMIT ?", (*given.values(), most))
+    return db.query(
+        f"{table.select} WHERE {where} ORDER BY id DESC LIMIT ?",
+        (*given.values(), min(before, _LARGEST), most),
+    )
 
 
-def runs(db: Database, pipeline: str | None = None, status: str | None = None, limit: int = 0) -> list[Run]:
-    """Newest first; a `limit` of 0 is all."""
-    return [rows.run_from(row) for row in _newest(db, rows.RUNS, limit, pipeline=pipeline, status=status)]
+def runs(
+    db: Database, pipeline: str | None = None, status: str | None = None, limit: int = 0, before: int = 0
+) -> list[Run]:
+    """Newest first; a `limit` of 0 is all. With `before`, only those with a lower ID."""
+    found = _newest(db, rows.RUNS, limit, before or _LARGEST, pipeline=pipeline, status=status)
+    return [rows.run_from(row) for row in found]
 
 
 def find_run(db: Database, world: World, run_id: int) -> Run | None:
