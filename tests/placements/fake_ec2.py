@@ -28,8 +28,8 @@ class Quiet(WSGIRequestHandler):
 
 
 def aws_error(code, message, status=400):
-    body = f"<Response><Errors><Error><Code>{code}</Code><Message>{message}</Message></Error></Errors></Response>"
-    return Response(body, status)
+    error = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
+    return Response(f"<Response><Errors>{error}</Errors></Response>", status)
 
 
 class Host:
