@@ -12,16 +12,17 @@ def done_text(fill: Report) -> str:
     return f"{fill['done']:,} of {fill['total']:,} done"
 
 
-def fill_lines(fill: Report) -> list[str]:
+def fill_lines(fill: Report, held: bool = False) -> list[str]:
     """Progress, then the next move, then what waits for the lag."""
     counts = {"in runs": "live", "failed": "failed", "stale": "stale", "skipped": "skipped"}
     progress = [done_text(fill), *(f"{fill[key]:,} {word}" for word, key in counts.items() if fill[key])]
     figures = "; ".join(filter(None, [", ".join(progress), _pace(fill), _spend(fill)]))
-    return list(filter(None, [figures, _next_move(fill), _lag(fill)]))
+    return list(filter(None, [figures, _next_move(fill, held), _lag(fill)]))
 
 
-def _next_move(fill: Report) -> str:
-    return str(fill["idle"] or f"{count(len(fill['next_keys']), 'run')} can start")
+def _next_move(fill: Report, held: bool) -> str:
+    move = "will wait until the hold is lifted" if held else "can start"
+    return str(fill["idle"] or f"{count(len(fill['next_keys']), 'run')} {move}")
 
 
 def _pace(fill: Report) -> str:

@@ -58,7 +58,7 @@ def _in_full(pipeline: Report) -> list[str]:
     said_by_fill = fill["on"] and fill["idle"] == pipeline["held"]
     facts = {
         "Held": [pipeline["held"]] if pipeline["held"] and not said_by_fill else [],
-        "Fill": fill_lines(fill) if fill["on"] else [],
+        "Fill": fill_lines(fill, bool(pipeline["held"])) if fill["on"] else [],
         "Queues": [
             count(queued["runs"], f"{queued['trigger']} run") + (queued["ranges"] and f": {queued['ranges']}")
             for queued in pipeline["queues"]
@@ -88,7 +88,8 @@ def _summary(pipelines: Sequence[Report]) -> list[str]:
     for pipeline in pipelines:
         if pipeline["fill"]["on"]:
             code = pipeline["fill"]["idle_code"]
-            fills.setdefault(f"idle ({code})" if code else "can start", []).append(pipeline["name"])
+            move = "held" if pipeline["held"] else "can start"
+            fills.setdefault(f"idle ({code})" if code else move, []).append(pipeline["name"])
         runs.update({queued["trigger"]: queued["runs"] for queued in pipeline["queues"]})
     held = [pipeline["name"] for pipeline in pipelines if pipeline["held"]]
     scheduled = [pipeline for pipeline in pipelines if pipeline["next_fires"] and not pipeline["paused"]]
