@@ -80,7 +80,7 @@ def _as_if_registered(session: Session) -> tuple[World, list[str]]:
         if not world.states:
             raise
         return world, []
-    differs = world.states and project.pipelines != world.project.pipelines
+    differs = bool(world.states) and project.pipelines != world.project.pipelines
     register(world, project, session.now())
     return world, ["this follows the config, which has changed: `orca register` it first"] if differs else []
 

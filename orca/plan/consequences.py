@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from orca.partitions import EMPTY, KeySet, Kind, union
 from orca.plan.downstream import Downstream
+from orca.plan.forecast import woken
 from orca.plan.reports import Report, keys_command
 from orca.policy.fills import untaken
 from orca.policy.ranges import coverage_range
@@ -19,6 +21,7 @@ from orca.state import Fact, PipelineState, World
 def with_consequences(world: World, old: Project, changes: Sequence[Report], now: float) -> list[Report]:
     """`world` has the new project registered, and `changes` lead to it from `old`."""
     downstream, orphaned = Downstream(world, now), set[str]()
+    sensed = cache(lambda: _woken_by_fills(world, now))
     explained = []
     for change in changes:
         name = change["pipeline"]
@@ -28,13 +31,18 @@ def with_consequences(world: World, old: Project, changes: Sequence[Report], now
         if former != name:
             found.append(_said("renamed", f"takes over what {former} has done: the new name refills nothing"))
         if change["action"] != "remove":
-            effects = list(_Change(world, before, world.states[name], now).effects())
+            effects = list(_Change(world, before, world.states[name], now, sensed).effects())
             found += (report for report, _ in effects)
             found += downstream.of(name, union(work for _, work in effects))
         if before:
             found += _without_writer(world.project, before, orphaned)
         explained.append(change | {"consequences": found})
     return explained
+
+
+def _woken_by_fills(world: World, now: float) -> dict[str, KeySet]:
+    fills = (state for name in world.project.pipelines if (state := world.states[name]).pipeline.fills_all)
+    return woken(world, {state.name: untaken(state, coverage_range(state, now)) for state in fills}, now)
 
 
 def _said(code: str, text: str, **facts: object) -> Report:
@@ -61,6 +69,7 @@ class _Change:
     old: Pipeline | None
     state: PipelineState
     now: float
+    sensed: Callable[[], dict[str, KeySet]]  # by sensor, the keys that fills upstream will wake
 
     def __post_init__(self) -> None:
         self.new = self.state.pipeline
@@ -99,6 +108,9 @@ class _Change:
         scopes = self.world.ledger.scopes(self.new.name, Fact.DONE)
         return union(keys for scope, keys in scopes.items() if scope.split()[0] == self.new.partitions)
 
+    def _woken(self, keys: KeySet) -> KeySet:
+        return keys & self.sensed().get(self.new.name, EMPTY) if self.new.sensor and keys else EMPTY
+
     def _refill(self) -> _Effect:
         again = self.to_fill & self._ever_done()
         text = f"the new version refills {self._amount(again)}"
@@ -108,6 +120,11 @@ class _Change:
 
     def _idle_version(self) -> _Effect:
         behind = self._ever_done() - self.state.done
+        anyway = self._woken(behind)
+        behind -= anyway
+        if anyway and not behind:
+            text = f"the new version needs no backfill: a fill upstream wakes its {self._amount(anyway)}"
+            return self._about("woken", text, anyway), EMPTY
         command = self._rerun_command(behind)
         text = f"the new version reruns nothing until `{command}`"
         if behind and self.new.partitions is not Kind.NONE:
@@ -144,6 +161,10 @@ class _Change:
                 then = (
                     ", which the fill takes" if work == added else f", of which the fill takes {len(work):,}"
                 )
+            elif anyway := self._woken(undone):
+                then = ", which a fill upstream wakes"
+                if rest := undone - anyway:
+                    then = f", leaving {len(rest):,} for `{self._backfill(rest)}`"
             else:
                 then = (
                     f", which nothing runs until `{self._backfill(undone)}`" if undone else ", already done"

@@ -30,8 +30,13 @@ def finish_text(part: Report) -> str:
 
 
 def basis_text(pipeline: Report) -> str:
-    """How long a run is taken to last, and on what grounds: `12m (history)`."""
-    return f"{eta_text(round(pipeline['run_seconds']))} ({_BASES[pipeline['basis']]})"
+    """How long its runs last, and on what grounds: `12m (history)`, or `3h (assumed, scaled)`."""
+    scaled = ", scaled" if _is_scaled(pipeline) else ""
+    return f"{eta_text(pipeline['mean_run_seconds'])} ({_BASES[pipeline['basis']]}{scaled})"
+
+
+def _is_scaled(pipeline: Report) -> bool:
+    return eta_text(pipeline["mean_run_seconds"]) != eta_text(pipeline["run_seconds"])
 
 
 def total_text(forecast: Report) -> str:
@@ -70,7 +75,8 @@ def remarks(forecast: Report) -> list[str]:
     """What the table can't hold, a sentence each."""
     pipelines = forecast["pipelines"]
     never = [f"{each['name']} never finishes: {each['never']}" for each in pipelines if each["never"]]
-    notes = [f"{each['name']}: {note}" for each in pipelines for note in each["notes"]]
+    noted = [*forecast["left_out"], *pipelines]
+    notes = [f"{each['name']}: {note}" for each in noted for note in each["notes"]]
     said = [*_first(never, "that never finish"), *_first(notes, "notes")]
     sensors = [each for each in pipelines if "sensor" in each["triggers"]]
     unbudgeted = sum(each["unbudgeted_usd"] or 0 for each in pipelines)
@@ -80,8 +86,10 @@ def remarks(forecast: Report) -> list[str]:
         said.append(f"{share} is under no fill budget{why}.")
     elif sensors:
         said.append("Sensor runs are under no fill budget; these cost nothing.")
+    if any(map(_is_scaled, pipelines)):
+        said.append("A scaled time is the average for runs that have more or fewer partitions than usual.")
     if any(each["basis"] == "default" for each in pipelines):
-        said.append("A run with no history is assumed to take an hour: set expected_duration to say better.")
+        said.append("With no history, a usual run is assumed to take an hour: set expected_duration.")
     return said
 
 
@@ -92,7 +100,7 @@ def _first(lines: Sequence[str], what: str) -> list[str]:
 
 def forecast_lines(forecast: Report) -> list[str]:
     if not forecast["pipelines"]:
-        return [f"Forecast: {NO_WORK.lower()}"]
+        return [f"Forecast: {NO_WORK.lower()}", *indented(remarks(forecast))]
     shown = shown_pipelines(forecast)
     several = len(forecast["pipelines"]) > 1
     rows = table([HEADINGS, *map(pipeline_cells, shown), *([total_cells(forecast)] if several else [])])

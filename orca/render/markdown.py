@@ -130,14 +130,13 @@ def _difference(change: Report) -> list[str]:
 
 def _forecast(forecast: Report) -> list[str]:
     pipelines = forecast["pipelines"]
+    remarks = _bullets(words.remarks(forecast), "remarks")
     if not pipelines:
-        return []
+        return remarks
     cells = map(words.pipeline_cells, words.shown_pipelines(forecast))
     rows = ([row([code(name), *map(prose, rest)])] for name, *rest in cells)
     head = [row(words.HEADINGS), row(["---", "--:", "--:", "--:", "---", "---", "---"])]
-    return sections(
-        [*head, *_fit(rows, len(pipelines), "rows")], _bullets(words.remarks(forecast), "remarks")
-    )
+    return sections([*head, *_fit(rows, len(pipelines), "rows")], remarks)
 
 
 def _graph(touched: Report) -> list[str]:

@@ -98,6 +98,7 @@ def test_a_rebuild_runs_what_its_dry_run_showed_without_a_store(project):
     estimate = [(each["name"], each["partitions"], each["runs"]) for each in planned["forecast"]["pipelines"]]
     assert estimate == [("days", 1, 1), ("months", 1, 1), ("shares", 29, 1)]
     assert not (project.path / ".orca").exists()
+    assert not any("register" in note for note in planned["notes"])
 
     project.orca("register")
     made = project.json(*asked, "--widen")

@@ -83,7 +83,7 @@ def plan_of(text, size=2):
     names = [f"{text}{number}" for number in range(size)]
     amounts = {"partitions": 10**9, "runs": 10**9, "usd": 1e9, "finishes": "2024-03-16T00:00:00Z"}
     each = amounts | {"never": None, "basis": "history", "run_seconds": 60, "limit_text": text}
-    each |= {"notes": [text], "triggers": ["fill"], "unbudgeted_usd": 0}
+    each |= {"notes": [text], "triggers": ["fill"], "unbudgeted_usd": 0, "mean_run_seconds": 90}
     keys = [{"key": text, "old": [text], "new": text}, {"key": "run", "old": "a\n", "new": f"a\n{text}"}]
     change = {"action": "change", "keys": keys, "consequences": [{"code": "refill", "text": text}]}
     return {
@@ -95,7 +95,7 @@ def plan_of(text, size=2):
         "settings": keys,
         "warnings": [text] * size,
         "gates": [{"gate": "strict", "tripped": True, "text": text}] * 3,
-        "forecast": amounts | {"pipelines": [each | {"name": name} for name in names]},
+        "forecast": amounts | {"left_out": [], "pipelines": [each | {"name": name} for name in names]},
         "touched": {
             "pipelines": [{"name": name, "action": "change", "partitions": 10**9} for name in names],
             "edges": [[start, end] for start in names[:50] for end in names[:50]],

@@ -19,6 +19,7 @@ def test_raising_the_version_is_planned_without_a_store_and_a_gate_fails_it(tmp_
     changes, forecast = shown_under(project, "Raise the version")
     assert changes in planned.stdout
     assert forecast in planned.stdout
+    assert "4 runs will wait until the hold is lifted" in planned.stdout
 
     failed = bash(project, "-e", "-c", commands_under(project, "Fail it"))
     assert (failed.returncode, [failed.stderr]) == (1, shown_under(project, "Fail it"))

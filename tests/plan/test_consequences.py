@@ -158,3 +158,31 @@ def test_a_cost_equal_to_the_limit_passes():
     at, under = (plan_of(PRICES + FETCH + PAID, "", max_cost=most)["gates"][0] for most in (usd, usd - 0.001))
     assert (at["tripped"], under["tripped"]) == (False, True)
     assert under["text"].endswith(f"${usd - 0.001:.3f}")
+
+
+def said_of(plan, name):
+    return [each["text"] for c in plan["changes"] if c["pipeline"] == name for each in c["consequences"]]
+
+
+@pytest.mark.parametrize(
+    ("start", "text"),
+    [
+        ("2023-12-31", "adds 1 partition (2023-12-31), which a fill upstream wakes"),
+        (
+            "2023-12-30",
+            "adds 2 partitions (2023-12-30..2023-12-31), leaving 1 for `orca backfill clean 2023-12-30`",
+        ),
+    ],
+)
+def test_a_sensors_new_days_need_no_backfill_where_a_fill_wakes_them(start, text):
+    plan = plan_of(FETCH.replace("2024-02-01", "2023-12-31") + READERS.replace("2024-01-01", start))
+    assert said_of(plan, "clean") == [text]
+
+
+def test_a_sensors_new_version_needs_a_backfill_only_where_no_fill_wakes_it():
+    def said(readers):
+        raised = readers.replace('run = "clean"\n', 'run = "clean"\n' + RAISED)
+        return said_of(plan_of(FETCH + RAISED + raised, FETCH + readers), "clean")[0]
+
+    assert said(READERS).endswith("it is needed for 31 partitions (2024-01-01..2024-01-31)")
+    assert "needs no backfill: a fill upstream wakes its 43" in said(READERS.replace("01-01", "02-01"))

@@ -1,14 +1,17 @@
-import os
+from math import inf
 
 import pytest
 
-from orca.partitions import KeySet, Kind, parse_keys, parse_time
+from orca.engine import runs
+from orca.engine.rebuilds import add_rebuild
+from orca.partitions import WHOLE, KeySet, Kind, parse_keys, parse_time
 from orca.plan.forecast import backfill_forecast, forecast, rebuild_forecast, woken
 from orca.policy.rebuilds import plan_rebuild
-from tests.plan.playout import NOW, Playout, random_project, world_of
+from orca.render.forecast import forecast_lines
+from orca.state import Owner, Role, Status, Trigger
+from tests.plan.playout import NOW, Playout, world_of
 from tests.sim import facts, toml
 
-SEEDS = int(os.environ.get("ORCA_TEST_FORECAST_SEEDS", "20"))
 JANUARY = {"start": "2024-01-01", "end": "2024-01-31", "expected_duration": "10m"}
 FILL = JANUARY | {"fills": "all"}
 SENSOR = JANUARY | {"sensor": True, "reads": ["raw"]}
@@ -24,19 +27,6 @@ def takes(report, now=NOW):
 
 def days(text):
     return parse_keys(text)[Kind.DAILY]
-
-
-def test_random_projects_come_out_as_the_scheduler_plays_them():
-    misses = []
-    for seed in range(SEEDS):
-        world, seconds = random_project(seed)
-        report = forecast(world, NOW)
-        real = Playout(world, seconds).play()
-        assert {name: row["partitions"] for name, row in rows(report).items()} == real.partitions, seed
-        expected = pytest.approx((real.usd, real.finished - NOW), rel=0.1)
-        if (report["usd"], takes(report)) != expected:
-            misses.append(seed)
-    assert len(misses) <= SEEDS // 12, misses  # docs/forecast.md says which projects miss
 
 
 def test_a_fill_under_way_has_only_the_rest_to_do():
@@ -108,3 +98,118 @@ def test_a_backfill_and_a_rebuild_count_only_their_own_work():
     assert (rebuild["partitions"], rebuild["runs"], takes(rebuild)) == (6, 2, 6 * 600)
     assert woken(world, {"raw": keys}, NOW) == {"clean": keys}
     assert woken(world, {"raw": KeySet()}, NOW) == {}
+
+
+def assert_as_played(world, real, now=NOW):
+    """Every pipeline's partitions and runs, and the end, exactly."""
+    report = forecast(world, now)
+    real.keys, real.runs = {}, {}
+    real.play(until=now + 11 * 3600)  # the next fire is no part of it
+    assert {name: row["partitions"] for name, row in rows(report).items()} == real.partitions
+    assert {name: row["runs"] for name, row in rows(report).items()} == real.runs
+    assert parse_time(report["finishes"]) == real.finished
+    return rows(report)
+
+
+def test_a_pause_stops_a_fill_and_its_sensors_but_not_a_run_that_is_going():
+    world = world_of(toml("raw", **FILL) + toml("clean", **SENSOR) + toml("once", **JANUARY))
+    runs.queue(world, world.states["once"], days("2024-01-01"), Trigger.MANUAL, NOW)
+    Playout(world, {"raw": 600, "once": 600}).play(until=NOW + 1)
+    world.states["raw"].pause = world.states["once"].pause = "by a person"
+    found = rows(forecast(world, NOW))
+    assert found["raw"]["never"] == "paused by a person: `orca unpause raw`"
+    assert (found["clean"]["partitions"], found["clean"]["finishes"]) == (31, None)
+    assert takes(found["once"]) == 600
+
+
+@pytest.mark.parametrize(("catchup", "fires"), [("all", 3), ("latest", 1)])
+def test_fires_that_are_due_run_and_wake_their_sensors(catchup, fires):
+    raw = toml("raw", schedule="@daily", catchup=catchup, expected_duration="10m")
+    config = raw + toml("clean", sensor=True, reads=["raw"], expected_duration="10m")
+    world = world_of(config, NOW - 3 * 86400)
+    found = assert_as_played(world, Playout(world, {"raw": 600, "clean": 600}))
+    assert (found["raw"]["runs"], found["raw"]["triggers"]) == (fires, ["schedule"])
+
+
+def test_a_running_run_has_only_the_rest_of_its_time_to_go():
+    world = world_of(toml("raw", **JANUARY, placement="ec2") + '[ec2]\nami = "ami-0123456789abcdef0"\n')
+    runs.queue(world, world.states["raw"], days("2024-01-01"), Trigger.MANUAL, NOW)
+    whole = forecast(world, NOW)["usd"]
+    Playout(world, {"raw": 600}).play(until=NOW + 1)
+    row = rows(forecast(world, NOW + 450))["raw"]
+    assert (takes(row), row["mean_run_seconds"]) == (600, 600)
+    assert row["usd"] == pytest.approx(whole / 4, abs=1e-4)
+    assert takes(forecast(world, NOW + 900)) == 900  # overdue, so it may end at any moment
+
+
+def rebuilding():
+    world = world_of("[datasets.drop]\n" + toml("raw", **JANUARY, reads=["drop"]) + toml("clean", **SENSOR))
+    keys = "2024-01-01..2024-01-03"
+    add_rebuild(world, "drop", keys, plan_rebuild(world, "drop", keys, NOW), NOW)
+    return world, Playout(world, {"raw": 600, "clean": 600})
+
+
+@pytest.mark.parametrize("after", [0, 1, 1801])
+def test_an_open_rebuild_goes_on_level_by_level(after):
+    world, real = rebuilding()
+    if after:
+        real.play(until=NOW + after)
+    assert assert_as_played(world, real, real.now)["clean"]["triggers"] == ["rebuild"]
+
+
+def test_a_failed_rebuild_never_finishes():
+    world, real = rebuilding()
+    real.play(until=NOW + 1)
+    (run,) = world.running.values()
+    runs.close(world, run, Status.FAILED, NOW)
+    assert "`orca cancel --rebuild 1`" in rows(forecast(world, NOW))["clean"]["never"]
+
+
+def test_a_pool_is_as_wide_as_its_workers():
+    world = world_of(toml("raw", **FILL, fill_max_runs=8, placement="worker:gpu"))
+    assert rows(forecast(world, NOW))["raw"]["notes"] == [
+        "assumes one worker: start `orca worker --pool gpu`"
+    ]
+    for name, most in (("one", 1), ("other", 2)):
+        world.save_owner(Owner(name, name, 0, inf, Role.WORKER, "gpu", most))
+    row = rows(forecast(world, NOW))["raw"]
+    assert (takes(row), row["limit_text"], row["notes"]) == (11 * 600, "pool gpu takes 3 runs at once", [])
+
+
+@pytest.mark.parametrize("kind", ["keyed", None])
+def test_keyed_and_whole_pipelines_wake_their_like(kind):
+    same = {"partitions": kind, "expected_duration": "10m"}
+    world = world_of(toml("raw", **same) + toml("clean", **same, sensor=True, reads=["raw"]))
+    keys = world.names.add(["de", "fr", "uk"]) if kind else KeySet.one(WHOLE)
+    for key in keys.chunks(1):
+        runs.queue(world, world.states["raw"], key, Trigger.BACKFILL, NOW)
+    found = assert_as_played(world, Playout(world, {"raw": 600, "clean": 600}))
+    assert found["clean"]["partitions"] == len(keys)
+
+
+def test_a_sequential_sensor_waits_for_the_oldest_of_a_newest_first_fill():
+    world = world_of(toml("raw", **FILL, fill_order="newest") + toml("clean", **SENSOR, sequential=True))
+    assert assert_as_played(world, Playout(world, {"raw": 600, "clean": 600}))["clean"]["runs"] == 1
+
+
+def test_a_pipeline_with_every_key_left_out_is_still_told_of():
+    monthly = {"partitions": "monthly", "start": "2024-03", "wait_for_inputs": True}
+    world = world_of(
+        toml("raw", start="2024-03-01", fills="all") + toml("report", **monthly, sensor=True, reads=["raw"])
+    )
+    report, note = forecast(world, NOW), "leaves out 1 partition whose inputs aren't due yet"
+    assert (list(rows(report)), report["left_out"]) == (["raw"], [{"name": "report", "notes": [note]}])
+    assert f"  report: {note}" in forecast_lines(report)
+    alone = backfill_forecast(world, "report", parse_keys("2024-03")[Kind.MONTHLY], NOW)
+    assert "report never finishes" in "".join(forecast_lines(alone))
+
+
+def test_a_run_of_several_keys_shows_its_own_time():
+    world = world_of("[datasets.drop]\n" + toml("raw", start="2024-01-01", reads=["drop"]))
+    entries = plan_rebuild(world, "drop", "2024-01-01..2024-01-03", NOW).entries
+    assert "3h (assumed, scaled)" in forecast_lines(rebuild_forecast(world, entries, NOW))[2]
+
+
+def test_slots_that_are_never_all_taken_are_no_limit():
+    world = world_of(toml("raw", **FILL | {"end": "2024-01-02"}, fill_max_runs=4))
+    assert rows(forecast(world, NOW))["raw"]["limit"] == "none"

@@ -44,6 +44,7 @@ def woken(world: World, work: Mapping[str, KeySet], now: float) -> dict[str, Key
 
 
 def _forecast(world: World, work: Mapping[str, Work], now: float) -> Report:
-    found = Estimator(world, now).run(work)
+    estimator = Estimator(world, now)
+    found = estimator.run(work)
     share(world, found, now)
-    return report(world, found)
+    return report(world, found, estimator.left_out)

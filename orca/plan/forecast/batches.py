@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     stops: float = 0  # the times that the work paused between pulses
     span: float = 0
     repeats: float = 0  # the keys that were made once more at those pauses
+    pending: float = 0  # from when they are pending here, if that is later than `since`
 
 
 @dataclass(eq=False)
@@ -127,6 +128,5 @@ def _merged(group: list[Batch]) -> Batch:
     span = (last.end - first.end) * pulses / (pulses - first.pulses)
     since, keys = min(batch.since for batch in group), union(batch.keys for batch in group)
     stops = pauses + sum(batch.stops for batch in group)
-    return Batch(
-        since, last.end, keys, first.seconds, last.renews, pulses, stops, span, sum(b.repeats for b in group)
-    )
+    repeats, pending = sum(batch.repeats for batch in group), min(batch.pending for batch in group)
+    return Batch(since, last.end, keys, first.seconds, last.renews, pulses, stops, span, repeats, pending)

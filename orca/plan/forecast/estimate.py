@@ -40,6 +40,7 @@ class Estimate:
     woken_by: list[str] = field(default_factory=list)
     follows: list[str] = field(default_factory=list)  # the pipelines whose delay is its own
     notes: list[str] = field(default_factory=list)
+    elapsed: float = 0  # the seconds that its running runs have already taken
 
     def add(self, trigger: Trigger, flow: Flow, rebuild: int | None = None) -> None:
         if not flow.keys:
@@ -72,6 +73,7 @@ class Estimator:
     def __init__(self, world: World, now: float) -> None:
         self.world, self.now = world, now
         self.found: dict[str, Estimate] = {}
+        self.left_out: list[Estimate] = []  # the pipelines none of whose work is forecast
         self._outlook = Outlook(world, now)
         detail = _ALL_BATCHES // max(len(world.project.pipelines), 1)
         detail = min(max(detail, _FEWEST_BATCHES), _MOST_BATCHES)
@@ -115,6 +117,7 @@ class Estimator:
             sensor = Sensor(
                 tuple(inputs), work.pending, sensed, _among(stages, sensed), estimate.pace, estimate.tariff,
                 slots, pipeline.keys_per_run, pipeline.sensor_wait, self.now, busy,
+                sensed - state.done - asked if pipeline.sequential else EMPTY,
             )  # fmt: skip
             estimate.add(Trigger.SENSOR, self._sense(sensor))
         if fill := work.fill - later:
@@ -124,8 +127,13 @@ class Estimator:
         if not estimate.never and (stuck := [name for name in estimate.follows if self.found[name].never]):
             estimate.never = f"it waits for {stuck[0]}, which never finishes"
         own = {"fill_max_runs": pipeline.fill_max_runs, "max_runs": pipeline.max_runs}.get(estimate.limit)
-        if own and slots_of(self.world, pipeline, own) < own:
+        slots = slots_of(self.world, pipeline, own) if own else 0
+        if own and sum(flow.runs for _, _, flow in estimate.parts) <= slots:
+            estimate.limit = "none"
+        elif own and slots < own:
             estimate.limit = "workers" if pipeline.pool else "host"
+        if not estimate.parts:
+            self.left_out.append(estimate)
         return estimate if estimate.parts else None
 
     def _inputs(self, upstream: list[tuple[str, Edge]], work: Work) -> dict[tuple[Flow, Edge], list[str]]:
@@ -177,6 +185,7 @@ class Estimator:
     def _add_running(self, estimate: Estimate, run: Run) -> None:
         seconds = estimate.pace.seconds(len(run.owed))
         left = max(seconds - max(self.now - (run.attempt_started or self.now), 0), 0)
+        estimate.elapsed += seconds - left
         renews = run.trigger in (Trigger.FILL, Trigger.BACKFILL)
         batch = Batch(self.now, self.now + left, run.keys, seconds, renews)
         estimate.add(run.trigger, Flow([batch], run.keys, 1, left, left, batch.end), run.rebuild)

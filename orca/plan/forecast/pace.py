@@ -87,15 +87,15 @@ class WarmPool:
         return count * self._seconds
 
     def take(self, count: int, now: float) -> float:
-        """The seconds to refund."""
+        """The seconds to refund. The same machines are taken again, so the spare ones expire."""
         refund = 0.0
         while count and self._until:
-            until, idle = self._until.popleft()
+            until, idle = self._until.pop()
             if until > now:
                 taken = min(idle, count)
                 refund, count = refund + taken * (until - now), count - taken
                 if idle > taken:
-                    self._until.appendleft((until, idle - taken))
+                    self._until.append((until, idle - taken))
         return refund
 
     def left_after(self, time: float) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from math import ceil
 
@@ -19,7 +19,7 @@ from orca.state import Trigger, World
 _TOO_FAR = parse_time("2999-01-01")
 
 
-def report(world: World, found: Mapping[str, Estimate]) -> Report:
+def report(world: World, found: Mapping[str, Estimate], left_out: Sequence[Estimate]) -> Report:
     describe = cache(world.describe)
     rows = [
         _row(world, estimate, describe(estimate.pipeline.partitions, estimate.keys))
@@ -33,6 +33,7 @@ def report(world: World, found: Mapping[str, Estimate]) -> Report:
         "finishes": None if never else max((row["finishes"] for row in rows), default=None),
         "never": never,
         "pipelines": rows,
+        "left_out": [{"name": each.pipeline.name, "notes": each.notes} for each in left_out],
     }
 
 
@@ -40,19 +41,21 @@ def _row(world: World, estimate: Estimate, ranges: str) -> Report:
     pipeline, parts, hourly = estimate.pipeline, estimate.parts, estimate.tariff.hourly
     billed = sum(flow.billed for _, _, flow in parts)
     unbudgeted = sum(flow.billed for trigger, _, flow in parts if trigger is not Trigger.FILL)
+    runs = max(round(sum(flow.runs for _, _, flow in parts)), 1)
     never = estimate.never or ("it would take centuries" if estimate.finishes > _TOO_FAR else None)
     return {
         "name": pipeline.name,
         "level": world.project.levels[pipeline.name],
         "partitions": len(estimate.keys),
         "ranges": ranges,
-        "runs": max(round(sum(flow.runs for _, _, flow in parts)), 1),
+        "runs": runs,
         "usd": None if hourly is None else round(dollars(hourly, billed), 4),
         "finishes": None if never else time_text(ceil(estimate.finishes - 0.001)),
         "triggers": list(dict.fromkeys(trigger.value for trigger, _, _ in parts)),
         "woken_by": estimate.woken_by,
         "basis": estimate.pace.basis,
         "run_seconds": round(estimate.pace.seconds(pipeline.keys_per_run or 1)),
+        "mean_run_seconds": round((estimate.elapsed + sum(flow.seconds for _, _, flow in parts)) / runs),
         "limit": estimate.limit,
         "limit_text": _limit_text(world, estimate),
         "never": never,
@@ -68,7 +71,7 @@ def _unbudgeted(hourly: float | None, seconds: float) -> float | None:
 def _notes(world: World, estimate: Estimate) -> list[str]:
     pipeline, notes = estimate.pipeline, []
     if missing := not_set_up(world.project, pipeline):
-        notes.append(missing.text)
+        notes.append(f"{missing.text} (the forecast takes that as done)")
     if pipeline.pool and not any(owner.pool == pipeline.pool for owner in world.owners.values()):
         notes.append(f"assumes one worker: start `orca worker --pool {pipeline.pool}`")
     return notes
@@ -86,6 +89,8 @@ def _limit_text(world: World, estimate: Estimate) -> str:
             return f"fill_max_runs is {pipeline.fill_max_runs}"
         case "max_runs":
             return f"max_runs is {pipeline.max_runs}"
+        case "none":
+            return "none: no run waits for a slot"
         case "sequential":
             return "sequential runs one partition at a time"
         case "host":

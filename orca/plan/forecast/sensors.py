@@ -30,6 +30,7 @@ class Sensor(NamedTuple):
     wait: int
     begins: float
     busy: tuple[float, ...]
+    in_turn: KeySet  # of a sequence, the keys that aren't done, and so hold back those after them
 
 
 class _Arrival(NamedTuple):
@@ -45,6 +46,7 @@ def _arrivals(sensor: Sensor) -> list[_Arrival]:
     found = []
     for flow, edge in sensor.inputs:
         coarser = _FINE_TO_COARSE.index(edge.target.kind) > _FINE_TO_COARSE.index(edge.source.kind)
+        finer = not coarser and edge.target.kind is not edge.source.kind
         uneven = Kind.WEEKLY is edge.target.kind and edge.source.kind is Kind.MONTHLY
         for batch in flow.batches:
             if keys := edge.reach(batch.keys) & sensor.allowed:
@@ -54,7 +56,9 @@ def _arrivals(sensor: Sensor) -> list[_Arrival]:
                 if batch.repeats and not coarser:
                     each = len(edge.reach(KeySet.one(batch.keys.first)))
                     straddling = max(straddling, each * batch.repeats / (batch.stops or 1))
-                found.append(_Arrival(batch._replace(keys=keys), straddling))
+                # Work further upstream overlaps only a few of the days of a month.
+                since = max(batch.since, batch.pending) if finer else batch.since
+                found.append(_Arrival(batch._replace(keys=keys, since=since), straddling))
     return sorted(found, key=lambda arrival: arrival.batch.end)
 
 
@@ -68,7 +72,9 @@ class _Player:
         self.upstream: list[Batch] = []  # the work that is live or pending there
         self.blocked = union(keys for _, keys in sensor.stages)
         self.pending = sensor.pending & sensor.allowed
-        self.waits = [(self.time, self.time, self.pending)]  # when the wait began, and the work upstream
+        self.unmade = sensor.in_turn
+        self.waits = [(self.time, self.pending)]  # by when their wait last began
+        self.origins = [(self.time, self.time, self.pending)]  # when they came, and the work upstream began
         self.going = [(end, EMPTY) for end in sorted(sensor.busy)]
         self.pool = WarmPool(sensor.tariff.pool_seconds)
         self.flow = Flow(keys=self.pending | union(arrival.batch.keys for arrival in arrivals))
@@ -104,15 +110,17 @@ class _Player:
             batch = arrival.batch
             if batch.renews and self.pending:
                 self._stop_waiting(batch.keys)
-            if fresh := batch.keys if batch.renews else batch.keys - self.pending:
-                self.waits.append((self.time, batch.since, fresh))
+            if fresh := batch.keys - self.pending:
+                self.origins.append((self.time, batch.since, fresh))
+            if waiting := batch.keys if batch.renews else fresh:
+                self.waits.append((self.time, waiting))
             self.pending |= batch.keys
             if batch.pulses > (steady.batch.pulses if steady else 1):
                 steady = arrival
         return steady
 
     def _stop_waiting(self, keys: KeySet) -> None:
-        self.waits = [(at, since, left) for at, since, each in self.waits if (left := each - keys)]
+        self.waits = [(at, left) for at, each in self.waits if (left := each - keys)]
 
     def _next_time(self) -> float:
         times = [self.coming[-1].batch.end] if self.coming else []
@@ -121,7 +129,7 @@ class _Player:
         if self.pending and len(self.going) < self.sensor.slots:
             if self.stages:
                 times.append(self.stages[-1][0])
-            ends = (at + self.sensor.wait for at, _, _ in self.waits)
+            ends = (at + self.sensor.wait for at, _ in self.waits)
             times.append(next((end for end in ends if end > self.time + _SLACK), inf))
         return min(times, default=inf)
 
@@ -130,9 +138,11 @@ class _Player:
         for _, keys in self.going:
             ready -= keys
         if ready and wait and (held := ready & union(batch.keys for batch in self.upstream)):
-            overdue = union(keys for at, _, keys in self.waits if at + wait <= self.time + _SLACK)
+            overdue = union(keys for at, keys in self.waits if at + wait <= self.time + _SLACK)
             # A stream keeps restarting the wait, and `_keep_up` counts the times that it doesn't.
             ready -= held - (overdue - union(batch.keys for batch in self.upstream if batch.pulses > 1))
+        if self.unmade:
+            ready = ready.reached_from(ready - (ready | self.unmade).shift(1))
         return ready
 
     def _start(self, steady: _Arrival | None) -> None:
@@ -156,7 +166,8 @@ class _Player:
         """Runs an even stream as it came, in the smallest runs that keep pace with it, if any do."""
         sensor, batch = self.sensor, steady.batch
         reruns = batch.pulses if batch.seconds > sensor.wait else batch.stops
-        if not ready and not (reruns and steady.straddling):
+        out_of_turn = self.unmade and self.unmade.first < batch.keys.first
+        if not ready and (out_of_turn or not (reruns and steady.straddling)):
             return False
         moments = min(batch.pulses, len(ready) + reruns * min(steady.straddling, 1))
         slots = min(sensor.slots - len(self.going) if ready else 1, len(batch.keys))
@@ -187,14 +198,16 @@ class _Player:
         self.flow.billed += runs * self.sensor.tariff.billed(seconds)
 
     def _run(self, keys: KeySet, lasts: float, seconds: float, pulses: float, span: float) -> None:
-        since = min(since for _, since, each in self.waits if each & keys)
+        came, since = map(min, zip(*(each[:2] for each in self.origins if each[2] & keys), strict=True))
+        self.origins = [(at, began, left) for at, began, each in self.origins if (left := each - keys)]
         end = self.time + lasts
         self.flow.billed -= self.pool.take(1, self.time)
         pulses = max(pulses + self.pulses, 1)
         self.flow.batches.append(
-            Batch(since, end, keys, seconds, self.renews, pulses, self.stops, span, self.repeats)
+            Batch(since, end, keys, seconds, self.renews, pulses, self.stops, span, self.repeats, came)
         )
         self.pulses = self.stops = self.repeats = 0.0
         insort(self.going, (end, keys), key=lambda run: run[0])
         self.pending -= keys
+        self.unmade -= keys
         self._stop_waiting(keys)
