@@ -26,24 +26,38 @@ def why(store: Store, pipeline: str, key: str | None, now: float) -> Report:
 
 
 def runs(
-    store: Store, now: float, pipeline: str | None, status: str | None, limit: int, brief: bool = False
+    store: Store,
+    now: float,
+    pipeline: str | None,
+    status: str | None,
+    limit: int,
+    brief: bool = False,
+    before: int = 0,
 ) -> list[Report]:
     """Newest first; a `limit` of 0 is all. `brief` leaves out the lists of keys, which may be long."""
     with store.read() as world:
         if pipeline is not None and pipeline not in world.states:  # a retired one still has its runs
             world.state_of(pipeline)
         alive, report = store.alive(world), run_summary if brief else run_report
-        return [report(world, run, alive, now) for run in history.runs(store.db, pipeline, status, limit)]
+        found = history.runs(store.db, pipeline, status, limit, before)
+        return [report(world, run, alive, now) for run in found]
 
 
-def run(store: Store, run_id: int, now: float) -> Report:
+def runs_by_id(store: Store, run_ids: list[int], now: float) -> list[Report]:
+    """In brief. One that has been pruned is left out."""
+    with store.read() as world:
+        found = (history.find_run(store.db, world, run_id) for run_id in run_ids)
+        return [run_summary(world, run, store.alive(world), now) for run in found if run]
+
+
+def run(store: Store, run_id: int, now: float, brief: bool = False) -> Report:
     """With its steps by partition, and its attempts."""
     from orca.plan.run_steps import steps_report
 
     with store.read() as world:
         found = history.run(store.db, world, run_id)
         steps = steps_report(world, found, history.steps(store.db, run_id))
-        return run_report(world, found, store.alive(world), now) | steps
+        return (run_summary if brief else run_report)(world, found, store.alive(world), now) | steps
 
 
 def log(store: Store, run_id: int) -> Report:
@@ -55,14 +69,15 @@ def log(store: Store, run_id: int) -> Report:
     return {"id": run_id, "status": found.status.value, "log": text, "cut": len(data) > MOST_LOG_BYTES}
 
 
-def rebuilds(store: Store, limit: int, dataset: str | None = None) -> list[Report]:
+def rebuilds(store: Store, limit: int, dataset: str | None = None, brief: bool = False) -> list[Report]:
     with store.read() as world:
-        return [rebuild_report(world, found) for found in history.rebuilds(store.db, None, dataset, limit)]
+        found = history.rebuilds(store.db, None, dataset, limit)
+        return [rebuild_report(world, each, brief) for each in found]
 
 
-def rebuild(store: Store, rebuild_id: int) -> Report:
+def rebuild(store: Store, rebuild_id: int, brief: bool = False) -> Report:
     with store.read() as world:
-        return rebuild_report(world, history.rebuild(store.db, rebuild_id))
+        return rebuild_report(world, history.rebuild(store.db, rebuild_id), brief)
 
 
 def graph(store: Store) -> Report:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from orca.answers import acts, datasets, looks, operations
+from orca.answers import acts, datasets, looks, operations, views
 from orca.state import Status
 from orca.web.site import TheSite
 
@@ -13,6 +13,8 @@ router = APIRouter(prefix="/api")
 
 Json = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The newest so many.")]
+Before = Annotated[int, Query(ge=0, description="Only those with a lower ID.")]
+Show = Annotated[str, Query(description="The range to zoom in to, as a cell's `zoom` gives it.")]
 _KEYS = "KEY[..KEY][,...] in any time kind, a keyed pipeline's keys joined by commas, or @all."
 
 
@@ -50,7 +52,7 @@ class Rebuild(Body):
 
 
 def _json(answer: acts.Answer) -> Json:
-    return answer.report | {"holds": answer.holds}
+    return answer.report | {"lines": answer.lines, "holds": answer.holds}
 
 
 @router.get("/status")
@@ -70,6 +72,13 @@ def pipeline(site: TheSite, name: str) -> Json:
     """One pipeline, with its coverage by state and its live runs."""
     with site.reading() as store:
         return dict(looks.status(store, site.now(), name)["pipelines"][0])
+
+
+@router.get("/pipelines/{name}/calendar")
+def calendar(site: TheSite, name: str, show: Show = "") -> Json:
+    """Its partitions' states in a bounded number of cells."""
+    with site.reading() as store:
+        return views.calendar(store, name, site.now(), show)
 
 
 @router.get("/pipelines/{name}/why")
@@ -114,11 +123,15 @@ def unpause(site: TheSite, request: Request, name: str) -> Json:
 
 @router.get("/runs")
 def runs(
-    site: TheSite, pipeline: str | None = None, status: Status | None = None, limit: Limit = 20
+    site: TheSite,
+    pipeline: str | None = None,
+    status: Status | None = None,
+    limit: Limit = 20,
+    before: Before = 0,
 ) -> list[Json]:
     """Newest first."""
     with site.reading() as store:
-        return looks.runs(store, site.now(), pipeline, status and status.value, limit)
+        return looks.runs(store, site.now(), pipeline, status and status.value, limit, before=before)
 
 
 @router.get("/runs/{run_id}")

@@ -1,12 +1,19 @@
-"""The pages."""
+"""The pages. They hold no rules: each shows an answer, and its buttons call the API."""
+
+from http import HTTPStatus
+from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+
+from orca.web.pages.routes import router
+from orca.web.pages.templating import render
 
 
 def add_to(app: FastAPI) -> None:
-    pass
+    app.include_router(router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
 
 def error_page(request: Request, status: int, text: str) -> Response:
-    return PlainTextResponse(text, status)
+    return render("error", status, heading=HTTPStatus(status).phrase, code=status, text=text)

@@ -1,0 +1,106 @@
+"""Each page's address, and the answers that it shows."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from orca.answers import acts, datasets, looks, operations, views
+from orca.errors import UsageError
+from orca.render.logs import terminal_text
+from orca.state import Status
+from orca.web import api
+from orca.web.pages.drawing import draw
+from orca.web.pages.templating import render
+from orca.web.site import TheSite
+
+router = APIRouter(include_in_schema=False)
+
+_LISTED = 50  # runs or rebuilds, on a page of their own
+_RECENT = 10  # on another's page
+_STATUSES = [status.value for status in Status]
+
+
+@router.get("/")
+def overview(site: TheSite, q: str = "", page: Annotated[int, Query(ge=1)] = 1) -> Response:
+    with site.reading() as store:
+        found = views.overview(store, site.now(), q, page)
+    return render("overview", q=q, **found)
+
+
+@router.get("/pipelines/{name}")
+def pipeline(site: TheSite, name: str, show: str = "", keys: str = "") -> Response:
+    with site.reading() as store:
+        found = views.pipeline(store, name, site.now(), show, keys.strip())
+        recent = looks.runs(store, site.now(), name, None, _RECENT, brief=True)
+    return render("pipeline", show=show, keys=keys, runs=recent, **found)
+
+
+@router.post("/pipelines/{name}/preview")
+def preview_backfill(site: TheSite, request: Request, name: str, body: api.Backfill) -> Response:
+    asked = body.model_dump(exclude={"dry_run"})
+    with site.acting(request) as store:
+        answer = acts.backfill(store, name, now=site.now(), dry_run=True, **asked)
+    return render("preview_backfill", plan=answer.report, lines=answer.lines, asked=asked)
+
+
+@router.get("/lineage")
+def lineage(site: TheSite, q: str = "") -> Response:
+    with site.reading() as store:
+        found = views.lineage(store, site.now(), q.strip())
+    return render("lineage", q=q, drawing=draw(found["nodes"], found["edges"]), **found)
+
+
+@router.get("/datasets/{name}")
+def dataset(site: TheSite, name: str) -> Response:
+    with site.reading() as store:
+        found = datasets.dataset(store, name, 2 * _RECENT)
+        recent = looks.rebuilds(store, _RECENT, name, brief=True)
+    return render("dataset", dataset=found, rebuilds=recent)
+
+
+@router.post("/datasets/{name}/preview")
+def preview_rebuild(site: TheSite, name: str, body: api.Rebuild) -> Response:
+    with site.reading() as store, store.read() as world:
+        answer = acts.preview_rebuild(world, name, body.keys, site.now(), body.widen)
+    return render("preview_rebuild", plan=answer.report, asked=body.model_dump(exclude={"dry_run"}))
+
+
+@router.get("/runs")
+def runs(site: TheSite, pipeline: str = "", status: str = "", before: api.Before = 0) -> Response:
+    if status and status not in _STATUSES:
+        raise UsageError(f"a run's status is one of {', '.join(_STATUSES)}")
+    with site.reading() as store:
+        found = looks.runs(store, site.now(), pipeline or None, status or None, _LISTED + 1, True, before)
+    older = found[_LISTED - 1]["id"] if found[_LISTED:] else None
+    asked = {"pipeline": pipeline, "status": status}
+    return render("runs", runs=found[:_LISTED], older=older, before=before, asked=asked, statuses=_STATUSES)
+
+
+@router.get("/runs/{run_id}")
+def run(site: TheSite, run_id: int) -> Response:
+    with site.reading() as store:
+        found, log = looks.run(store, run_id, site.now(), brief=True), looks.log(store, run_id)
+    return render("run", run=found, log="".join(terminal_text([log["log"].encode()])), cut=log["cut"])
+
+
+@router.get("/rebuilds")
+def rebuilds(site: TheSite) -> Response:
+    with site.reading() as store:
+        found = looks.rebuilds(store, _LISTED, brief=True)
+    return render("rebuilds", rebuilds=found, most=_LISTED)
+
+
+@router.get("/rebuilds/{rebuild_id}")
+def rebuild(site: TheSite, rebuild_id: int) -> Response:
+    with site.reading() as store:
+        found = looks.rebuild(store, rebuild_id, brief=True)
+        stops = [entry["run"] for entry in found["plan"] if entry["status"] in ("failed", "cancelled")]
+        stopped = looks.runs_by_id(store, stops[:_RECENT] if found["status"] == "failed" else [], site.now())
+    return render("rebuild", rebuild=found, stopped=stopped)
+
+
+@router.get("/operations")
+def show_operations(site: TheSite) -> Response:
+    with site.reading() as store:
+        found = operations.operations(store, site.now())
+    return render("operations", **found)

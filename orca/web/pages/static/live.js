@@ -1,0 +1,130 @@
+// Keeps the page current: fetches it again, and changes only what differs.
+
+const EVERY_MS = 2000;
+const PATIENCE_MS = 30000;
+// The person's doing, which the server knows nothing of.
+const KEPT = new Set(["open", "data-cursor", "aria-activedescendant", "aria-busy"]);
+
+let timer;
+let request;
+let held = false;
+
+export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+// Drops any answer on its way, which is of an older state.
+export function refreshIn(ms) {
+  clearTimeout(timer);
+  request?.abort();
+  if (!held && !document.hidden) timer = setTimeout(refresh, ms);
+}
+
+export function hold(on) {
+  held = on;
+  refreshIn(0);
+}
+
+export function setQuery(values, ms = 0) {
+  const address = new URL(location);
+  for (const [name, value] of Object.entries(values)) {
+    if (value) address.searchParams.set(name, value);
+    else address.searchParams.delete(name);
+  }
+  history.replaceState(null, "", address);
+  refreshIn(ms);
+}
+
+async function refresh() {
+  const { signal } = (request = new AbortController());
+  const began = performance.now();
+  let response;
+  let html;
+  try {
+    response = await fetch(location.origin + location.pathname + location.search, {
+      signal: AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]),
+    });
+    html = await response.text();
+  } catch {
+    response = null;
+  }
+  if (signal.aborted) return;
+  let trouble = "orca isn't answering.";
+  if (response) {
+    const page = parse(html);
+    const wasError = document.getElementById("error");
+    if (page.querySelector("main") && (response.ok || wasError)) {
+      show(page);
+      trouble = "";
+    } else {
+      trouble = `${page.getElementById("error")?.textContent ?? `orca answered ${response.status}`}.`;
+    }
+  }
+  const notice = document.getElementById("offline");
+  const text = trouble && `${trouble} This page is out of date, and keeps trying.`;
+  if (notice.textContent !== text) notice.textContent = text;
+  notice.hidden = !trouble;
+  // A page that is slow to make is asked for less often.
+  refreshIn(Math.min(PATIENCE_MS, Math.max(EVERY_MS, 3 * (performance.now() - began))));
+}
+
+function show(page) {
+  const isAtEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 8;
+  const left = [...document.querySelectorAll("[data-follows]")].filter((log) => !isAtEnd(log));
+  document.title = page.title;
+  morph(document.querySelector("main"), page.querySelector("main"));
+  follow(left);
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+function follow(but = []) {
+  for (const log of document.querySelectorAll("[data-follows]")) {
+    if (!but.includes(log)) log.scrollTop = log.scrollHeight;
+  }
+}
+
+function morph(old, fresh) {
+  if (old.isEqualNode(fresh) || old.matches?.("input, select")) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) return morphText(old, fresh.data);
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && !KEPT.has(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  morphChildren(old, fresh);
+}
+
+function morphText(node, text) {
+  const selection = getSelection();
+  if (text.startsWith(node.data)) node.appendData(text.slice(node.length));
+  else if (selection.isCollapsed || !selection.containsNode(node, true)) node.data = text;
+}
+
+// Children pair up by ID, or else by tag and order.
+function byKey(parent) {
+  const seen = {};
+  const key = (node) => node.id || `${node.nodeName} ${(seen[node.nodeName] = (seen[node.nodeName] ?? 0) + 1)}`;
+  return new Map([...parent.childNodes].map((node) => [key(node), node]));
+}
+
+function morphChildren(old, fresh) {
+  const had = byKey(old);
+  const wanted = byKey(fresh);
+  for (const [key, node] of had) if (!wanted.has(key)) node.remove();
+  // Moving a node would take its focus and selection, so the others move around that one.
+  const anchors = [document.activeElement, getSelection().anchorNode];
+  let previous = null;
+  for (const [key, node] of wanted) {
+    const placed = had.get(key) ?? node;
+    if (placed !== node) morph(placed, node);
+    const isNext = (previous ? previous.nextSibling : old.firstChild) === placed;
+    const stays = placed !== node && (isNext || anchors.some((anchor) => placed.contains(anchor)));
+    if (!stays) old.insertBefore(placed, previous ? previous.nextSibling : old.firstChild);
+    previous = placed;
+  }
+}
+
+export function startLive() {
+  follow();
+  refreshIn(EVERY_MS);
+  document.addEventListener("visibilitychange", () => refreshIn(0));
+}

@@ -1,0 +1,76 @@
+"""The templates, and the wording that they share with the command line."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from orca.policy.reason import count
+from orca.policy.watchdog import trip_text
+from orca.pricing import money
+from orca.render import fill, forecast, pipelines, runs, status, text, watchdog, why
+
+_LONGEST = 600  # characters of an error or a description
+_COMMAND = re.compile(r"`(orca [^`]+)`")
+
+
+def url(*parts: object, **query: object) -> str:
+    """Empty values are left out of the query."""
+    given = urlencode({name: value for name, value in query.items() if value})
+    return "/" + "/".join(quote(str(part), safe="") for part in parts) + (given and f"?{given}")
+
+
+def prose(sentence: str) -> Markup:
+    """Text, with the commands that it suggests set as code."""
+    pieces = enumerate(_COMMAND.split(sentence))
+    return Markup().join(Markup("<code>%s</code>") % piece if n % 2 else escape(piece) for n, piece in pieces)
+
+
+def clip(words: str, longest: int = _LONGEST) -> str:
+    return words if len(words) <= longest else words[: longest - 1] + "…"
+
+
+def by_year(rows: list[text.Report]) -> list[list[text.Report]]:
+    return [list(alike) for _, alike in groupby(rows, lambda row: row["label"][:4])]
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    prose=prose, by_year=by_year, clip=clip, when=text.when, money=money, number="{:,}".format
+)
+_templates.globals.update(
+    url=url,
+    count=count,
+    trip_text=trip_text,
+    activity=status.activity,
+    source_lines=status.source_lines,
+    done_text=fill.done_text,
+    fill_lines=fill.fill_lines,
+    forecasts=forecast,
+    kind_text=pipelines.kind_text,
+    fire_lines=pipelines.fire_lines,
+    pending_lines=pipelines.pending_lines,
+    run_note=runs.run_note,
+    took=runs.took,
+    reading_rows=watchdog.reading_rows,
+    link_line=why.link_line,
+    command_label=why.command_label,
+)
+
+
+def render(template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
+    page = _templates.get_template(f"{template}.html").render(values)
+    return HTMLResponse(page.encode(errors="replace"), status_code)
