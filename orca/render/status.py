@@ -138,7 +138,7 @@ def detail_lines(status: Report) -> list[str]:
         live.append(f"and {more:,} more: `orca runs {pipeline['name']} --limit 0`")
     facts = {
         "Held": [pipeline["held"]] if pipeline["held"] else [],
-        "Fill": fill_lines(fill) if fill["on"] else [],
+        "Fill": fill_lines(fill, bool(pipeline["held"])) if fill["on"] else [],
         "Coverage": [covered] if not fill["on"] and pipeline["kind"] not in ("none", "keyed") else [],
         "Runs": live,
         "Sensed": pending_lines(pipeline),
