@@ -1,0 +1,184 @@
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.project_dir import PATIENCE, wait_for
+from tests.sim import toml
+from tests.web.browser import chromium
+
+pytestmark = pytest.mark.stores("sqlite")
+expect.set_options(timeout=PATIENCE * 1000)
+
+MARCH = toml("days", start="2024-02-01")
+HOSTILE = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser, project, serve):
+    """Starts `orca run --ui` and opens a page, which must log no error and ask no other host for anything."""
+    context, problems = browser.new_context(), []
+
+    def open_page(config, path, refusals_expected=False):
+        project.write(config)
+        web, page = serve("run", "--ui"), context.new_page()
+        page.web, page.home = web, str(web.base_url).rstrip("/")
+
+        def on_console(message):
+            if not (refusals_expected and message.text.startswith("Failed to load resource")):
+                problems.append(message.text)
+
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda sent: sent.url.startswith(page.home + "/") or problems.append(sent.url))
+        page.goto(page.home + path)
+        return page
+
+    yield open_page
+    context.close()
+    assert problems == []
+
+
+def cell(page, key):
+    return page.locator(f'[data-first="{key}"]')
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def test_a_fill_advances_and_disturbs_nothing(project, visit):
+    run = 'echo "began $ORCA_PARTITION"; until [ -e go ]; do sleep 0.05; done; echo ended'
+    config = toml("days", start="2024-03-10", fills="all", fill_max_runs=1, keys_per_run=1, run=run)
+    page = visit(config, "/pipelines/days")
+    expect(page.locator("#calendar .running")).to_have_count(1)
+    expect(page.locator("#fill")).to_contain_text("0 of 5 done")
+    log = page.context.new_page()
+    log.goto(page.home + "/runs/1")
+    expect(log.locator("#log-text")).to_contain_text("began 2024-03-1")
+    log.evaluate("""() => {
+        const text = document.getElementById("log-text").firstChild, at = text.data.indexOf("began");
+        getSelection().setBaseAndExtent(text, at, text, at + 5);
+    }""")
+    page.set_viewport_size({"width": 1280, "height": 400})
+    page.get_by_label("Only what is stale").check()
+    page.get_by_label("Keys").fill("2024-03-11..2024-03-12")
+    expect(page.locator("[aria-selected]")).to_have_count(2)
+    top = page.get_by_label("Keys").bounding_box()["y"]
+
+    project.write("", "go")
+    expect(page.locator("#fill")).to_contain_text("5 of 5 done")
+    expect(page.locator("#calendar .done")).to_have_count(5)
+    expect(page.get_by_label("Keys")).to_be_focused()
+    expect(page.get_by_label("Keys")).to_have_value("2024-03-11..2024-03-12")
+    expect(page.get_by_label("Only what is stale")).to_be_checked()
+    expect(page.locator("[aria-selected]")).to_have_count(2)
+    assert page.get_by_label("Keys").bounding_box()["y"] == pytest.approx(top, abs=2)
+    expect(log.locator("#log-text")).to_contain_text("ended")
+    assert log.evaluate("getSelection().toString()") == "began"
+
+
+def test_a_dragged_range_is_previewed_and_then_backfilled(visit):
+    page = visit(MARCH, "/pipelines/days", refusals_expected=True)
+    cell(page, "2024-02-28").drag_to(cell(page, "2024-03-02"))
+    expect(page.get_by_label("Keys")).to_have_value("2024-02-28..2024-03-02")
+    cell(page, "2024-03-03").click(modifiers=["Shift"])
+    expect(page.locator("#backfill")).to_contain_text("5 selected")
+    press(page, "Preview backfill")
+    expect(page.get_by_role("dialog")).to_contain_text("Forecast: 5 partitions")
+    assert page.web.get("/api/runs").json() == []
+    press(page, re.compile("^Queue"))
+    expect(page.get_by_role("status")).to_contain_text("of days 2024-02-28..2024-03-03")
+    expect(page.locator("#calendar .done")).to_have_count(5)
+
+    page.get_by_label("Keys").fill("2024-02-30")
+    press(page, "Preview backfill")
+    expect(page.locator("#answer.alarm")).to_contain_text("2024-02-30")
+    page.web.server.stop()
+    expect(page.get_by_role("alert")).to_contain_text("orca isn't answering")
+
+
+def test_a_failed_rebuild_is_resumed_to_its_end(project, visit):
+    project.write("", "broken")
+    config = toml("days", start="2024-03-10", reads=["raw"], run="[ ! -e broken ]")
+    page = visit(config + toml("month", partitions="monthly", sensor=True, reads=["days"]), "/lineage")
+    page.locator("#dataset-raw a").click()
+    page.get_by_label("Keys").fill("2024-03-11")
+    press(page, "Preview rebuild")
+    expect(page.get_by_role("region", name="Plan")).to_contain_text("month")
+    press(page, "Start the rebuild")
+    expect(page.locator("#attention")).to_contain_text("It stopped at run 1 of days")
+    expect(page.locator("#entry-month")).to_contain_text("not queued yet")
+    (project.path / "broken").unlink()
+    press(page, "Resume run 1")
+    expect(page.locator("h1")).to_contain_text("succeeded")
+    expect(page.locator("#facts")).to_contain_text("2 of 2 pipelines done")
+
+
+def test_the_calendar_is_one_tab_stop_and_zooms_by_keyboard(visit):
+    page = visit(MARCH + toml("hours", partitions="hourly", start="2023-01-01T00"), "/pipelines/days")
+    page.get_by_role("button", name="Pause").focus()
+    for key in ("Tab", "ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#why")).to_contain_text("days 2024-03-02 is missing")
+    for key in ("Shift+ArrowRight", "Shift+ArrowRight", "Tab"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Keys")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("days 2024-03-02..2024-03-04")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#calendar .done")).to_have_count(3)
+
+    page.goto(page.home + "/pipelines/hours")
+    page.get_by_role("grid").press("z")
+    expect(page.get_by_role("gridcell")).to_have_count(24)
+    expect(cell(page, "2023-01-01T23")).to_be_visible()
+
+
+def test_users_text_stays_text_and_fits_a_phone(visit):
+    text = HOSTILE + "w" * 150
+    run = 'echo "</pre>$ORCA_PARTITION"; exit 1'
+    page = visit(toml("shops", partitions="keyed", description=text, reads=["raw"], run=run), "/")
+    page.web.post("/api/pipelines/shops/start", json={"keys": text}).raise_for_status()
+    page.web.post("/api/datasets/shops/snapshots", json={"keys": text, "snapshot": text})
+    wait_for(lambda: page.web.get("/api/runs/1").json()["status"] == "failed")
+    page.set_viewport_size({"width": 360, "height": 700})
+    for path in ("/", "/runs", "/runs/1", "/operations", "/datasets/shops", "/pipelines/shops"):
+        page.goto(page.home + path)
+        expect(page.locator("main")).to_contain_text(HOSTILE)
+        assert page.locator("main img").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+    page.get_by_role("gridcell").click()
+    press(page, "Preview backfill")
+    assert json.loads(page.locator("dialog [data-post]").get_attribute("data-body"))["keys"] == text
+    assert page.locator("dialog img").count() == 0
+
+
+def test_search_filters_as_one_types_and_a_hidden_tab_rests(visit):
+    page = visit(MARCH + toml("other"), "/")
+    page.get_by_label("Search").press_sequentially("oth")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.get_by_label("Search")).to_be_focused()
+
+    page.clock.install()
+    page.reload()
+    page.evaluate("""() => {
+        window.fetches = 0;
+        window.fetch = () => new Promise(() => window.fetches++);
+        window.hide = (value) => {
+            Object.defineProperty(document, "hidden", { value, configurable: true });
+            document.dispatchEvent(new Event("visibilitychange"));
+        };
+    }""")
+    for hidden, fetches in ((True, 0), (False, 1)):
+        page.evaluate("hidden => hide(hidden)", hidden)
+        page.clock.run_for(10_000)
+        assert page.evaluate("fetches") == fetches

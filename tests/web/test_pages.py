@@ -1,0 +1,122 @@
+import re
+
+import pytest
+
+from orca.operations import pipelines
+from orca.partitions import parse_time
+from orca.store import open_store
+from tests.project_dir import NOW, wait_for
+from tests.sim import toml
+
+one_store = pytest.mark.stores("sqlite")
+
+
+def page(web, path, **query):
+    found = web.get(path, params=query)
+    assert found.status_code == 200, found.text
+    return found.text
+
+
+def cells(html):
+    return html.count('role="gridcell"')
+
+
+def mark_done(store_url, name, keys):
+    with open_store(store_url) as store:
+        pipelines.mark(store, name, keys, "done", parse_time(NOW))
+
+
+@one_store
+def test_empty_and_wrong_pages_say_what_to_do(project, serve):
+    project.write(toml("days", reads=["raw"]))
+    project.orca("register")
+    web = serve()
+    for path, words in {
+        "/": "start <code>orca run</code>",
+        "/runs": "Nothing has run yet",
+        "/rebuilds": "There are no rebuilds yet",
+        "/datasets/raw": "orca commit raw KEYS",
+        "/operations": "None is alive",
+    }.items():
+        assert words in page(web, path)
+    for path, status, words in [
+        ("/pipelines/dais", 404, "did you mean days?"),
+        ("/runs/9", 404, "there is no run 9"),
+        ("/nowhere", 404, "There is no page at this address"),
+        ("/runs?status=lost", 400, "one of queued"),
+        ("/pipelines/days?show=soon", 400, "soon"),
+        (f"/runs?before={10**30}", 200, "No run matches"),
+    ]:
+        found = web.get(path)
+        assert (found.status_code, words in found.text) == (status, True), path
+
+
+@one_store
+def test_every_kind_has_a_bounded_calendar(project, serve, store_url):
+    starts = {"hourly": "2012-10-17T20", "daily": "2024-03-01", "weekly": "2024-W01", "monthly": "2023-01"}
+    config = "".join(toml(kind, partitions=kind, start=start) for kind, start in starts.items())
+    project.write(config + toml("keyed", partitions="keyed") + toml("none", partitions="none"))
+    project.orca("register")
+    mark_done(store_url, "hourly", ",".join(f"{y}-{m:02}-07T05" for y in range(2013, 2024) for m in (2, 9)))
+    mark_done(store_url, "keyed", ",".join(f"k{n}" for n in range(20_000)))
+    web = serve()
+    shown = {kind: page(web, f"/pipelines/{kind}") for kind in (*starts, "keyed", "none")}
+    counts = {kind: cells(html) for kind, html in shown.items()}
+    assert counts == {"hourly": 596, "daily": 14, "weekly": 10, "monthly": 14, "keyed": 100, "none": 1}
+    assert max(map(len, shown.values())) < 200_000
+
+    for name, total, zoomed in (("hourly", 100_000, 168), ("keyed", 20_000, 200)):
+        calendar = web.get(f"/api/pipelines/{name}/calendar").json()
+        coarse = [cell for row in calendar["rows"] for cell in row["cells"] if cell]
+        assert sum(sum(cell["counts"].values()) for cell in coarse) == total
+        assert cells(page(web, f"/pipelines/{name}", show=coarse[1]["zoom"])) == zoomed
+
+
+@one_store
+def test_a_thousand_pipelines_are_paged_and_drawn_in_part(project, serve):
+    chain = (toml(f"p{n:03}", reads=["hub", f"p{n - 1:03}"] if n else ["hub"]) for n in range(999))
+    project.write("".join(chain) + toml("tardy", start="2024-03-01", deadline="1h"))
+    project.orca("register")
+    web = serve()
+
+    def rows(**query):
+        return re.findall(r'<tr id="pipeline-(\w+)"', page(web, "/", **query))
+
+    assert (len(rows()), rows()[0], rows(page=25)[-1], rows(q="P998")) == (40, "tardy", "p998", ["p998"])
+    assert "is late with" in page(web, "/", q="p998")
+    for name in ("", "hub", "p500"):
+        assert 30 < page(web, "/lineage", q=name).count("<g id=") <= 60
+    assert {"p499", "p501"} < set(re.findall(r'id="pipeline-(\w+)"', page(web, "/lineage", q="p500")))
+
+
+@one_store
+def test_many_keys_make_small_pages(project, serve):
+    project.write(toml("hours", partitions="hourly", start="2021-01-01T00", reads=["raw"]))
+    project.orca("register")
+    web = serve()
+    web.post("/api/datasets/raw/rebuild", json={"keys": "2021-01..2023-06"}).raise_for_status()
+    web.post("/api/pipelines/hours/start", json={"keys": "2024-01"}).raise_for_status()
+    assert web.get("/api/rebuilds/1").json()["plan"][0]["count"] > 20_000
+    for path in ("/runs", "/runs/1", "/rebuilds", "/rebuilds/1", "/datasets/raw"):
+        assert len(page(web, path)) < 80_000
+
+
+def test_runs_are_paged(project, serve):
+    project.write(toml("days", start="2024-01-01"))
+    project.orca("register")
+    web = serve()
+    web.post("/api/pipelines/days/backfill", json={"keys": "2024-01..2024-02"}).raise_for_status()
+    assert 'href="/runs?before=11"' in page(web, "/runs")
+    assert re.findall(r'id="run-(\d+)"', page(web, "/runs", before=11)) == list(map(str, range(10, 0, -1)))
+
+
+@one_store
+def test_a_failed_rerun_shows_as_failed_and_a_trip_comes_up(project, serve, store_url):
+    project.write("[watchdog]\nfailures = 1\n" + toml("days", start="2024-03-13", run="exit 1"))
+    web = serve("run", "--ui")
+    mark_done(store_url, "days", "@all")
+    web.post("/api/pipelines/days/start", json={"keys": "2024-03-13"}).raise_for_status()
+    wait_for(lambda: web.get("/api/watchdog").json()["paused"])
+    assert web.get("/api/pipelines/days/calendar").json()["counts"] == {"done": 1, "failed": 1}
+    assert "See the watchdog" in page(web, "/")
+    assert "Unpause 1 pipeline" in page(web, "/operations")
