@@ -132,7 +132,7 @@ def _trouble(world: World, run: Run, now: float) -> str:
     if run.status is Status.CANCELLED:
         return f"{start} was cancelled"
     if run.status is Status.QUEUED:
-        return f"{start} was interrupted, and is queued again"
+        return f"{start} was interrupted, and is queued again{run.error and f' ({run.error})'}"
     if run.retry_at is None:
         return f"{start} failed ({run.error}): `orca logs {run.id}`"
     left = count(world.states[run.pipeline].pipeline.retries - run.failures + 1, "attempt")

@@ -6,11 +6,14 @@ from math import inf
 
 from orca.engine import runs
 from orca.partitions import duration_text
-from orca.policy.budget import MIN_SECONDS, hourly_price
+from orca.policy.budget import MIN_SECONDS, SELF_END_SECONDS, hourly_price
 from orca.policy.placement import keep_warm_seconds, shape, warm_machine
-from orca.state import Charge, Machine, Phase, Run, World
+from orca.policy.steps import passed
+from orca.state import Charge, Machine, Phase, Run, Status, World
 
 START_SECONDS = 900  # for a machine's orca to report, or its run fails
+_SILENT = "its orca ended or fell silent"
+_LOST = "its last machine was lost: "
 
 
 def start_on_machine(world: World, run: Run, now: float) -> None:
@@ -30,7 +33,23 @@ def start_on_machine(world: World, run: Run, now: float) -> None:
     world.save_charge(
         Charge(world.last_ids.charge, machine.id, pipeline.name, run.id, run.is_fill, hourly, now)
     )
+    before = run.error
     runs.start_attempt(world, run, machine.id, now)
+    if machine.phase is Phase.STARTING and before.startswith(_LOST):
+        run.error = before  # on show until this machine is up
+
+
+def come_up(world: World, machine: Machine) -> None:
+    machine.phase, machine.trouble, machine.launcher = Phase.UP, "", None
+    world.save_machine(machine)
+    if (run := run_on(world, machine)) and run.error:
+        run.error = ""
+        world.save_run(run)
+
+
+def is_launched(machine: Machine) -> bool:
+    """Whether it is known to have existed. It can report before its launcher has recorded its handles."""
+    return bool(machine.handles) or (machine.launcher is None and machine.phase is not Phase.STARTING)
 
 
 def run_on(world: World, machine: Machine) -> Run | None:
@@ -46,15 +65,61 @@ def tend(world: World, now: float) -> tuple[list[Run], float]:
         if machine.phase is Phase.STARTING and run and run.cancelling:
             ended += lose(world, machine, None, now)
         elif machine.phase is Phase.STARTING and run and now >= machine.created + START_SECONDS:
-            why = f"its machine didn't start within {duration_text(START_SECONDS)}"
-            ended += lose(world, machine, ": ".join(filter(None, [why, machine.trouble])), now)
+            ended += lose(world, machine, _why_overdue(machine), now)
         elif machine.phase is Phase.STARTING and run:
+            _follow_settings(world, machine)
             again = min(again, machine.created + START_SECONDS)
         elif machine.phase is not Phase.ENDING and machine.id not in world.owners:
+            _note_silence(world, machine)
             release(world, machine, now)
         elif machine.phase is Phase.UP and not run:
             again = min(again, _idle(world, machine, now))
     return ended, again
+
+
+def _why_overdue(machine: Machine) -> str | None:
+    """None if no runtime lived to launch it, which is no failure of the run's."""
+    why = f"its machine didn't start within {duration_text(START_SECONDS)}"
+    return ": ".join(filter(None, [why, machine.trouble])) if machine.handles or machine.trouble else None
+
+
+def _follow_settings(world: World, machine: Machine) -> None:
+    """A launch takes the settings of its moment, and may be part made with earlier ones: the dearer count."""
+    if machine.handles:
+        return
+    pipeline = world.states[machine.pipeline].pipeline
+    if machine.shape and machine.shape != shape(world.project, pipeline):
+        machine.shape = ""  # so that no other run gets it
+        world.save_machine(machine)
+    hourly = hourly_price(world.project, pipeline)
+    for charge in _open_charges(world, machine):
+        if charge.hourly is not None and (hourly is None or hourly > charge.hourly):
+            charge.hourly = hourly
+            world.save_charge(charge)
+
+
+def _note_silence(world: World, machine: Machine) -> None:
+    """The end of its lease has already queued its run again."""
+    run = world.runs.get(machine.run)
+    if machine.idle_since is None and run and run.status is Status.QUEUED:
+        machine.trouble = _SILENT
+        _note_loss(world, run, _SILENT)
+
+
+def _note_loss(world: World, run: Run, why: str) -> None:
+    run.error = _LOST + why
+    world.save_run(run)
+
+
+def explain_silence(world: World, machine: Machine, why: str) -> bool:
+    """Gives the provider's reason to a machine that was lost without one. Returns whether it was such."""
+    if machine.trouble != _SILENT:
+        return False
+    machine.trouble = why
+    world.save_machine(machine)
+    if (run := world.runs.get(machine.run)) and run.error == _LOST + _SILENT:
+        _note_loss(world, run, why)
+    return True
 
 
 def _idle(world: World, machine: Machine, now: float) -> float:
@@ -77,18 +142,21 @@ def release(world: World, machine: Machine, now: float) -> None:
     _expect_end(world, machine, now)
 
 
-def lose(world: World, machine: Machine, why: str | None, now: float) -> list[Run]:
-    """Gives up on a machine. Its run fails if it never came up, and otherwise counts a death."""
+def lose(world: World, machine: Machine, why: str | None, now: float, fails: bool = False) -> list[Run]:
+    """Gives up on a machine. Its run fails if it `fails` or never came up, and otherwise counts a death."""
     run, came_up = run_on(world, machine), machine.phase is Phase.UP
     machine.trouble = why or machine.trouble
     release(world, machine, now)
     if run is None:
         return []
-    if came_up or why is None:
+    if why is None or (came_up and not fails):
         runs.lose_attempt(world, run, now, why)
+        if why and run.status is Status.QUEUED:
+            _note_loss(world, run, why)
     else:
-        run.failed_keys, run.error = run.owed, why
-        runs.end_attempt(world, world.states[run.pipeline].pipeline, run, now)
+        pipeline = world.states[run.pipeline].pipeline
+        run.failed_keys, run.error = run.owed - passed(run, pipeline.steps), why
+        runs.end_attempt(world, pipeline, run, now)
     return [run]
 
 
@@ -96,7 +164,18 @@ def mark_gone(world: World, machine: Machine, ended: float) -> None:
     machine.phase, machine.ended = Phase.GONE, ended
     world.save_machine(machine)
     # One that its provider refused outright cost nothing.
-    _end_charge(world, machine, _billed_until(machine, ended) if machine.handles else machine.created)
+    _end_charge(world, machine, _billed_until(machine, ended) if is_launched(machine) else machine.created)
+
+
+def note_lingering(world: World, machine: Machine, now: float) -> None:
+    """It was released, but may not have ended, so it goes on costing."""
+    _expect_end(world, machine, now)
+
+
+def presumed_end(world: World, machine: Machine, now: float) -> float:
+    """Of a machine that ended unseen. A pod stops with its orca, but an instance must still shut down."""
+    due = max((charge.due or now for charge in _open_charges(world, machine)), default=now)
+    return min(now, due + (SELF_END_SECONDS if machine.placement == "ec2" else 0))
 
 
 def _billed_until(machine: Machine, ended: float) -> float:

@@ -21,10 +21,13 @@ class Sighting:
     broken: str = ""  # why it will never run steps, or no longer can
     trouble: str = ""  # why it is slow to start
     over: bool = False  # all of it has ended, and is listed only to say why
+    ended: float | None = None  # when it did, by the real clock, if the provider says
 
 
 class Provider(Protocol):
     """Its calls are slow, and are made on a thread of their own. Each is safe to repeat."""
+
+    lag_seconds: float  # how long a survey may leave out a machine that was launched
 
     def survey(self) -> dict[str, Sighting]:
         """By ID, the machines of this store that exist. One on its way out is `over`, or left out."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from orca.placements import RefusedError, Sighting
@@ -18,6 +20,7 @@ from orca.state import Machine
 _STORE, _MACHINE, _ROLE, _PIPELINE = "orca:store", "orca:machine", "orca:role", "orca:pipeline"
 _PAGE = 1000  # the most instances that a call lists or ends
 _NOT_FOUND = "InvalidInstanceID.NotFound"
+_WHEN = re.compile(r"\((\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) (?:GMT|UTC)\)")
 
 # How the codes begin of errors that AWS lays on the caller, but that time may mend.
 _PASSING = (
@@ -50,6 +53,7 @@ class _Instance:
     state: str
     reason: str
     address: str
+    changed: float | None  # when it took its state
 
     @property
     def works(self) -> bool:
@@ -71,6 +75,7 @@ class _Instance:
 
 def _instance(described: Mapping[str, Any]) -> _Instance:
     tags = {tag["Key"]: tag["Value"] for tag in described.get("Tags", ())}
+    when = _WHEN.search(described.get("StateTransitionReason", ""))
     return _Instance(
         described["InstanceId"],
         tags.get(_MACHINE, ""),
@@ -78,19 +83,24 @@ def _instance(described: Mapping[str, Any]) -> _Instance:
         described["State"]["Name"],
         described.get("StateReason", {}).get("Message", ""),
         described.get("PrivateIpAddress", ""),
+        datetime.fromisoformat(f"{when[1]}Z").timestamp() if when else None,
     )
 
 
 def _sighting(instances: Sequence[_Instance]) -> Sighting:
     lost = sorted((one for one in instances if not one.works), key=lambda one: (one.role != "head", one.id))
+    ends = [one.changed for one in instances if one.is_over and one.changed]
     return Sighting(
         tuple(one.id for one in instances),
         broken=lost[0].fate if lost else "",
         over=all(one.is_over for one in instances),
+        ended=max(ends) if len(ends) == len(instances) else None,
     )
 
 
 class Ec2:
+    lag_seconds = 300.0
+
     def __init__(self, project: Project, store_id: str) -> None:
         self._project, self._settings, self._store_id = project, project.ec2, store_id
         self._client: Any = None

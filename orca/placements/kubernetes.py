@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from math import ceil
 from typing import Any, cast
 
@@ -43,6 +44,8 @@ _LONGEST_MESSAGE = 500
 
 
 class Kubernetes:
+    lag_seconds = 0.0
+
     def __init__(self, project: Project, store_id: str) -> None:
         self._settings, self._store_id = project.kubernetes, store_id
         try:
@@ -66,6 +69,7 @@ class Kubernetes:
                 self._handles(name),
                 *_diagnose(job, pods.get(name), failures.get(job["metadata"]["uid"], "")),
                 over=_ending(job) is not None,
+                ended=_ended_at(job),
             )
             for name, job in jobs.items()
         }
@@ -176,6 +180,11 @@ def _diagnose(job: Plain, pod: Plain | None, failure_to_make_pod: str) -> tuple[
 
 def _ending(job: Plain) -> Plain | None:
     return _condition(job.get("status", {}), "True", "Failed", "Complete")
+
+
+def _ended_at(job: Plain) -> float | None:
+    at = (_ending(job) or {}).get("lastTransitionTime")
+    return datetime.fromisoformat(at).timestamp() if at else None
 
 
 def _condition(status: Plain, value: str, *types: str) -> Plain | None:

@@ -11,15 +11,18 @@ from orca.project import Ec2Settings
 MAX_BYTES = 16 * 1024
 
 # `setup` shares a subshell with orca, so that its exports reach orca, but its traps, its PATH and its
-# `exit` can't keep the instance alive.
+# `exit` can't keep the instance alive. The timer starts before the trap is set: a subshell that is
+# killed as it starts runs the traps it was forked with.
 _SCRIPT = """\
 #!/bin/bash
-trap 'shutdown -h now' EXIT
 (sleep {seconds} && echo 'orca: setup took too long' && shutdown -h now) &
 orca_timer=$!
+trap 'shutdown -h now' EXIT
 (
   set -eo pipefail
   export HOME="${{HOME:-/root}}" ORCA_WORKERS={workers}
+  read -r ORCA_HEAD_ADDRESS _ <<< {head_address}
+  export ORCA_HEAD_ADDRESS
   eval {setup}
   cd -- {folder}
   kill "$orca_timer"
@@ -34,6 +37,7 @@ def user_data(settings: Ec2Settings, machine_id: str, workers: int, head_address
     script = _SCRIPT.format(
         seconds=START_SECONDS,
         workers=workers,
+        head_address=shlex.quote(head_address) if head_address else '"$(hostname -I)"',
         setup=shlex.quote(settings.setup),
         folder=shlex.quote(settings.folder),
         command=shlex.join(machine_command(machine_id) + (["--head", head_address] if head_address else [])),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 
 from orca import pricing
 from orca.policy.reason import Reason
@@ -14,6 +15,7 @@ from orca.state import Charge, PipelineState, Run, Status
 COST_MARGIN = 1.2  # for what list prices leave out: volumes, transfer and requests
 NO_HISTORY_SECONDS = 3600
 MIN_SECONDS = 60  # the least that EC2 bills
+SELF_END_SECONDS = 120  # the most that a machine which ends itself is taken to need
 HISTORY = 20  # runs that estimates and rates look back over
 DAY = 86400
 _ROUNDING = 1e-9  # so that a run which fits the budget exactly isn't refused over a float's last digit
@@ -84,11 +86,17 @@ def expected_seconds(project: Project, state: PipelineState) -> int:
     return round(max(longest, MIN_SECONDS)) + idle
 
 
+def _end_of(charge: Charge) -> float:
+    """A machine ends itself when it is due, with no runtime to record it. One seen to linger is due later."""
+    if charge.ended is not None:
+        return charge.ended
+    return inf if charge.due is None else charge.due + SELF_END_SECONDS
+
+
 def spent_today(charges: Iterable[Charge], now: float) -> float | None:
     midnight, total = now - now % DAY, 0.0
     for charge in charges:
-        ended = now if charge.ended is None else min(now, charge.ended)
-        if (seconds := ended - max(charge.started, midnight)) > 0:
+        if (seconds := min(now, _end_of(charge)) - max(charge.started, midnight)) > 0:
             if charge.hourly is None:
                 return None
             total += dollars(charge.hourly, seconds)

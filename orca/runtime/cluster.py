@@ -132,7 +132,8 @@ class WorkerInstance:
         with self._store.write() as world:
             machine = world.machines.get(self._id)
             if machine and _attempt_on(world, machine) == self._attempt:
-                machines.lose(world, machine, f"worker_run failed: {self._failure}", self._clock())
+                why = f"worker_run failed: {self._failure}"
+                machines.lose(world, machine, why, self._clock(), fails=True)
         self._failure = ""
 
 

@@ -18,10 +18,10 @@ from orca.placements import Provider, RefusedError, Sighting, provider_for
 from orca.project import Project
 from orca.state import Machine, Phase, Run, World
 
-_BUSY_SECONDS = 1.0  # between passes while a machine is starting or ending
+_FIRST_SECONDS = 0.25  # between passes after a change, and then twice as long each time, up to:
+_BUSY_SECONDS = 4.0  # while a machine is starting or ending
 _WATCH_SECONDS = 10.0  # while all are up
 _STRAY_SECONDS = 300.0  # with none: one that a dying runtime launched may show up late
-_SELF_END_SECONDS = 120.0  # the most that a machine which ends itself is taken to need
 _UNLISTED_SECONDS = 300.0  # the longest that a provider is taken to deny knowing a new machine
 
 
@@ -35,8 +35,39 @@ class _Pass:
     refused: dict[str, str] = field(default_factory=dict)
     troubles: dict[str, str] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)
+    lag_seconds: float = inf
+    explained: dict[str, str] = field(default_factory=dict)  # news, by machine
     error: str = ""
     done: bool = False
+
+
+def _strays(world: World, found: _Pass) -> dict[str, Sighting]:
+    """The World is newer than the pass, so a machine that it lacks is not merely new."""
+    seen = found.strays if found.error else found.seen
+    existing = seen | {name: Sighting(handles) for name, handles in found.launched.items()}
+    return {
+        name: sighting
+        for name, sighting in existing.items()
+        if name not in world.machines and name not in found.gone and not sighting.over
+    }
+
+
+def _record_ending(world: World, machine: Machine, found: _Pass, now: float) -> None:
+    sighting = found.seen.get(machine.id)
+    if sighting and sighting.broken and machines.explain_silence(world, machine, sighting.broken):
+        found.explained[machine.id] = f"run {machine.run} lost its machine: {sighting.broken}"
+    was_up = sighting and not sighting.over
+    unlisted = not (sighting or found.error or machine.id in found.troubles)
+    # A provider denies knowing one that is very new, and also one that ended long ago.
+    launched_by = min(machine.released or now, machine.created + machines.START_SECONDS)
+    if machine.id not in found.gone and not (unlisted and now > launched_by + _UNLISTED_SECONDS):
+        if was_up or unlisted:
+            machines.note_lingering(world, machine, now)
+    elif sighting and sighting.ended:
+        # Providers round down to a second.
+        machines.mark_gone(world, machine, min(now, sighting.ended + 1 + machine.clock_offset))
+    else:
+        machines.mark_gone(world, machine, now if was_up else machines.presumed_end(world, machine, now))
 
 
 class Fleet:
@@ -49,11 +80,16 @@ class Fleet:
         self._recorded: _Pass | None = None
         self._strays: dict[str, Sighting] = {}
         self._asked: set[tuple[str, Phase]] = set()
-        self._next_pass = 0.0
+        self._unlisted_since: dict[str, float] = {}
+        self._next_pass, self._pause = 0.0, _FIRST_SECONDS
         self._error = ""
 
     def _mine(self, world: World) -> list[Machine]:
         return [machine for machine in world.machines.values() if machine.placement == self._placement]
+
+    def _is_anothers(self, world: World, machine: Machine) -> bool:
+        """Another runtime may be launching it this moment, so only that one can tell that it is gone."""
+        return not machine.handles and machine.launcher != self._owner and machine.launcher in world.owners
 
     @property
     def due_in(self) -> float:
@@ -102,54 +138,49 @@ class Fleet:
         if (sorted(handles), trouble) != (machine.handles, machine.trouble):
             machine.handles, machine.trouble = sorted(handles), trouble
             world.save_machine(machine)
-        released = machine.released or now
-        # A provider denies knowing one that is very new, and also one that ended long ago.
-        forgotten = (
-            before.phase is Phase.ENDING
-            and not (sighting or found.error or machine.id in found.troubles)
-            and now > min(released, machine.created + machines.START_SECONDS) + _UNLISTED_SECONDS
-        )
-        if machine.id in found.gone or forgotten:
-            was_up = sighting and not sighting.over
-            machines.mark_gone(world, machine, now if was_up else min(now, released + _SELF_END_SECONDS))
-        elif machine.phase is not Phase.ENDING and (
-            why := found.refused.get(machine.id) or (sighting and sighting.broken)
-        ):
+        if before.phase is Phase.ENDING:
+            _record_ending(world, machine, found, now)
+        elif machine.phase is not Phase.ENDING and (why := self._why_lost(machine, found, now)):
             return machines.lose(world, machine, why, now)
         return []
 
+    def _why_lost(self, machine: Machine, found: _Pass, now: float) -> str:
+        if sighting := found.seen.get(machine.id):
+            self._unlisted_since.pop(machine.id, None)
+        # One that is up has a lease, which tells when it is gone.
+        elif machine.phase is Phase.STARTING and found.wanted[machine.id].handles and not found.error:
+            since = self._unlisted_since.setdefault(machine.id, now)
+            if now - since >= found.lag_seconds:
+                return f"its machine was removed before it started: {', '.join(machine.handles)}"
+        return found.refused.get(machine.id) or (sighting.broken if sighting else "")
+
     def committed(self, world: World) -> list[str]:
         """Starts the next pass if one is due. Returns what is news to a person."""
-        news = []
+        news: list[str] = []
         if found := self._recorded:
             self._pass = self._recorded = None
-            # The World is newer than the survey, so a machine that it lacks is not merely new.
-            self._strays = {
-                name: seen
-                for name, seen in found.seen.items()
-                if name not in world.machines and name not in found.gone and not seen.over
-            }
+            news += found.explained.values()
+            self._strays = _strays(world, found)
+            self._unlisted_since = {k: at for k, at in self._unlisted_since.items() if k in world.machines}
             error = found.error or next(iter(found.troubles.values()), "")
             if error and not self._error:
                 news.append(f"{self._placement}: {error}; orca keeps trying")
             self._error = error
             phases = {machine.phase for machine in self._mine(world)}
-            pause = (
-                _BUSY_SECONDS
-                if self._strays or phases - {Phase.UP}
-                else _WATCH_SECONDS
-                if phases
-                else _STRAY_SECONDS
-            )
-            self._next_pass = time.monotonic() + (max(pause, 5 * _BUSY_SECONDS) if error else pause)
+            if self._strays or phases - {Phase.UP}:
+                pause, self._pause = self._pause, min(2 * self._pause, _BUSY_SECONDS)
+            else:
+                pause = _WATCH_SECONDS if phases else _STRAY_SECONDS
+            self._next_pass = time.monotonic() + pause
         asking: set[tuple[str, Phase]] = {
             (machine.id, machine.phase) for machine in self._mine(world) if machine.phase is not Phase.UP
         }
         if self._pass is None and (self.due_in <= 0 or not asking <= self._asked):
+            if not asking <= self._asked and not self._error:
+                self._pause = _FIRST_SECONDS
             self._asked = asking
-            self._pass = _Pass(
-                world.project, {m.id: copy.deepcopy(m) for m in self._mine(world)}, self._strays
-            )
+            wanted = {m.id: copy.deepcopy(m) for m in self._mine(world) if not self._is_anothers(world, m)}
+            self._pass = _Pass(world.project, wanted, self._strays)
             threading.Thread(target=self._run, args=(self._pass, world.id), daemon=True).start()
         return news
 
@@ -161,7 +192,8 @@ class Fleet:
         except RefusedError as error:  # such as a missing library: nothing can be launched, and nothing was
             work.error = str(error)
             work.refused = {name: str(error) for name, m in work.wanted.items() if self._is_to_launch(m)}
-            work.gone = {name for name, m in work.wanted.items() if m.phase is Phase.ENDING and not m.handles}
+            ending = (m for m in work.wanted.values() if m.phase is Phase.ENDING)
+            work.gone = {m.id for m in ending if not machines.is_launched(m)}
         except (
             Exception
         ) as error:  # a provider's library raises what it likes, and none of it may end the runtime
@@ -173,7 +205,7 @@ class Fleet:
         return machine.phase is Phase.STARTING and not machine.handles and machine.launcher == self._owner
 
     def _reconcile(self, provider: Provider, work: _Pass) -> None:
-        work.seen = provider.survey()
+        work.seen, work.lag_seconds = provider.survey(), provider.lag_seconds
         ending = {name: tuple(m.handles) for name, m in work.wanted.items() if m.phase is Phase.ENDING}
         strays = {name: seen.handles for name, seen in work.strays.items()}
         for name in (*ending, *strays, *(name for name, m in work.wanted.items() if self._is_to_launch(m))):

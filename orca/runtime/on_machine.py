@@ -27,8 +27,7 @@ class OnMachine(Duty):
         """Should a provider start a machine twice, the first to report is the one."""
         machine = world.machines.get(self._id)
         if machine and machine.phase is Phase.STARTING:
-            machine.phase, machine.trouble = Phase.UP, ""
-            world.save_machine(machine)
+            machines.come_up(world, machine)
             return True
         holder = world.owners.get(self._id)
         return holder is not None and (holder.host, holder.pid) == (owner.host, owner.pid)

@@ -27,7 +27,7 @@ class Machine:
     created: float
     run: int  # the one it has, or last had
     phase: Phase = Phase.STARTING
-    launcher: str | None = None  # the one runtime that may launch it
+    launcher: str | None = None  # the one runtime that may launch it; none once it has reported
     clock_offset: float = 0  # of that runtime's clock from the real one
     handles: list[str] = field(default_factory=list)  # instance IDs, or the Job's name
     idle_since: float | None = None

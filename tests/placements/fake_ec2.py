@@ -35,13 +35,14 @@ def aws_error(code, message, status=400):
 class Host:
     """A booted instance. Its PATH is one folder, so the only `shutdown` it can find is the stub."""
 
-    def __init__(self, folder, script, env, project=None, sleep=None):
+    def __init__(self, folder, script, env, project=None, sleep=None, address="10.0.0.1"):
         self.folder, programs = folder, folder / "bin"
         programs.mkdir(parents=True)
         if project:
             shutil.copytree(project, folder / "project", ignore=shutil.ignore_patterns(".orca"))
         stubs = {
             "shutdown": f'echo "$@" >> {shlex.quote(str(folder / "shut-down"))}',
+            "hostname": f"echo {address} 172.17.0.1",
             "orca": f'exec {shlex.quote(sys.executable)} -m orca "$@"',
             "sleep": sleep or f'exec {shutil.which("sleep")} "$@"',
         }
@@ -146,7 +147,9 @@ class FakeEc2:
                 host = self.hosts.get(one.id)
                 if host is None and one.state != "terminated":
                     script = base64.b64decode(str(one.user_data)).decode()
-                    self.hosts[one.id] = Host(self.folder / one.id, script, env, project)
+                    self.hosts[one.id] = Host(
+                        self.folder / one.id, script, env, project, None, one.private_ip
+                    )
                 elif host and one.state == "terminated":
                     host.power_off()
                 elif host and host.has_shut_down:

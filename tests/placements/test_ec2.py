@@ -1,8 +1,10 @@
 import base64
 import json
 import os
+import shlex
 import sys
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -124,6 +126,9 @@ def test_a_lost_instance_breaks_the_machine(aws, role):
     aws.terminate(lost := aws.instances(role)[0])
     sighting = ec2.survey()[MACHINE.id]
     assert sighting.broken.startswith(f"its {role} {lost.id} is terminated") and not sighting.over
+    assert sighting.ended is None
+    ec2.terminate(MACHINE.id, ())
+    assert ec2.survey()[MACHINE.id].ended == pytest.approx(time.time(), abs=PATIENCE)
 
 
 def test_what_is_missing_or_too_long_is_refused_plainly(aws, monkeypatch):
@@ -147,6 +152,18 @@ def test_an_instance_ends_itself_if_setup_fails_or_hangs(tmp_path, setup):
         wait_for(lambda: host.has_shut_down)
         assert "went on" not in host.console
         assert ("setup took too long" in host.console) == hangs
+    finally:
+        host.power_off()
+
+
+def test_stopping_the_setup_timer_as_it_starts_shuts_nothing_down(tmp_path):
+    script = user_data(Ec2Settings(setup="exec() { :; }", folder="."), "m", 0, "10.0.0.2")
+    boots = f"for _ in {{1..100}}; do bash -c {shlex.quote(script)}; done; : > done; read -r < never"
+    os.mkfifo(tmp_path / "never")
+    host = Host(tmp_path, boots, {})
+    try:
+        wait_for((tmp_path / "done").exists)
+        assert len((tmp_path / "shut-down").read_text().splitlines()) == 100  # once each, at its end
     finally:
         host.power_off()
 
@@ -240,7 +257,7 @@ def test_a_fill_completes_though_its_runtime_is_killed(cloud, aws):
     runtime.wait()
     (cloud.marks / "go").touch()
     wait_for(lambda: not aws.alive(), "the instances to end themselves")
-    print(cloud.orca("run", "--until-idle", env={"ORCA_NOW": "2024-03-15T12:05:00Z"}).stdout)
+    cloud.orca("run", "--until-idle", env={"ORCA_NOW": "2024-03-15T12:05:00Z"})
 
     assert sorted(cloud.marked("ran")) == ["2024-03-12", "2024-03-13", "2024-03-14"]
     assert [run["status"] for run in cloud.runs()] == ["succeeded"] * 3
@@ -251,3 +268,124 @@ def test_a_fill_completes_though_its_runtime_is_killed(cloud, aws):
     status = cloud.json("status", "p", env={"ORCA_NOW": "2024-03-15T12:10:00Z"})
     assert status["pipelines"][0]["fill"]["spent"] > 0
     assert f"made 2024-03-12 in {aws.folder}" in cloud.orca("logs", "1").stdout
+
+
+def test_a_launch_survives_a_crash_at_each_of_its_points(cloud, aws):
+    cloud.configure(
+        'workers = 1\nworker_run = "echo $ORCA_HEAD_ADDRESS $KEY >> $MARKS/worker; sleep 600"',
+        "wait_for worker; echo $ORCA_WORKERS $ORCA_HEAD_ADDRESS >> $MARKS/ran",
+    )
+    cloud.start()
+    cloud.kill_at("before", launches("head"))
+    assert len(cloud.world().machines) == 1 and aws.alive() == []
+    cloud.kill_at("before", launches("worker"))
+    assert len(aws.alive()) == 1
+    cloud.kill_at("after", launches("worker"))
+    assert [machine.handles for machine in cloud.world().machines.values()] == [[]]
+    cloud.orca("run", "--until-idle")
+
+    address = aws.instances("head")[0].private_ip
+    assert (cloud.marked("ran"), cloud.marked("worker")) == ([f"1 {address}"], [f"{address} s3cret"])
+    assert len(aws.instances()) == 2
+    cloud.assert_nothing_is_left()
+
+
+def test_a_warm_machine_takes_the_next_run_and_then_ends_itself(cloud, aws):
+    cloud.configure(
+        FILL + 'workers = 1\nworker_run = "echo > $MARKS/worker-$ORCA_RUN; sleep 600"',
+        "wait_for worker-$ORCA_RUN; echo $PWD >> $MARKS/ran",
+        ec2="pool_seconds = 3",
+    )
+    runtime = cloud.spawn("run")
+    wait_for(lambda: len(cloud.marked("ran")) == 3)
+    runtime.kill()
+    wait_for(lambda: not aws.alive(), "the instances to end themselves")
+    assert len(set(cloud.marked("ran"))) == 1
+    assert [host.has_shut_down for host in aws.hosts.values()] == [True, True]
+    assert [charge.run for charge in cloud.world().states["p"].charges.values()] == [1, 2, 3]
+
+
+def test_cancel_ends_the_machine_and_a_stray_but_not_another_stores(cloud, aws):
+    cloud.configure(step="echo > $MARKS/ran; wait_for never", boots=False)
+    cloud.start()
+    solo = replace(PIPELINE, workers=0)
+    provider(cloud.world().id).launch(replace(MACHINE, id="stray"), solo)
+    others = provider("another").launch(MACHINE, solo)
+    runtime = cloud.spawn("run", "--until-idle")
+    wait_for(lambda: len(aws.instances()) == 3)
+    cloud.orca("cancel", "1")
+    assert runtime.wait(PATIENCE) == 0, runtime.output
+    assert cloud.runs()[0]["status"] == "cancelled"
+    assert aws.alive() == list(others)
+
+
+def test_a_refused_worker_fails_the_run_and_ends_its_head(cloud, aws):
+    cloud.configure('workers = 1\nworker_run = "true"', boots=False)
+    cloud.start()
+    aws.before = failing(launches("worker"), "InvalidParameterValue", "no such type")
+    assert "no such type" in cloud.orca("run", "--until-idle", status=1).stdout
+    assert cloud.runs()[0]["error"] == "AWS answered InvalidParameterValue: no such type"
+    assert len(aws.instances()) == 1
+    cloud.assert_nothing_is_left()
+
+
+def test_an_outage_is_said_once_and_a_failed_setup_fails_the_run(cloud, aws):
+    cloud.configure(setup="false")
+    cloud.start()
+    outage = [aws_error("RequestLimitExceeded", "slow down", 503) for _ in range(2)]
+    aws.before = lambda call: outage.pop() if outage else None
+    output = cloud.orca("run", "--until-idle", status=1).stderr
+    assert output.count("slow down; orca keeps trying") == 1
+    assert f"get-console-output --instance-id {aws.instances()[0].id}" in cloud.runs()[0]["error"]
+    cloud.assert_nothing_is_left()
+
+
+def test_a_failed_worker_run_fails_the_run_and_says_why(cloud, aws):
+    cloud.configure('workers = 1\nworker_run = "echo bad key $KEY; exit 3"', "wait_for never")
+    cloud.start()
+    said = cloud.orca("run", "--until-idle", status=1).stdout
+    assert "run 1 failed (worker_run failed: exit 3: bad key ***)" in said
+    assert len(aws.instances()) == 2
+    cloud.assert_nothing_is_left()
+
+
+def test_a_lost_head_is_explained_at_once_and_replaced(cloud, aws):
+    cloud.configure(step="[ $ORCA_ATTEMPT = 2 ] || { echo > $MARKS/ran; wait_for never; }")
+    cloud.start()
+    runtime = cloud.spawn("run", "--until-idle")
+    wait_for(lambda: cloud.marked("ran"))
+    aws.terminate(head := aws.instances()[0])
+    assert runtime.wait(PATIENCE) == 0, runtime.output
+    assert "is queued again (its last machine was lost: " in runtime.output
+    assert f"its head {head.id} is terminated" in runtime.output
+    cloud.assert_nothing_is_left()
+
+
+def test_with_no_runtime_a_worker_ends_itself_when_its_head_is_lost(cloud, aws):
+    cloud.configure('workers = 1\nworker_run = "echo > $MARKS/worker; sleep 600"', "wait_for never")
+    cloud.start()
+    runtime = cloud.spawn("run")
+    wait_for(lambda: cloud.marked("worker"))
+    runtime.kill()
+    aws.terminate(aws.instances("head")[0])
+    wait_for(lambda: not aws.alive())
+    assert aws.hosts[aws.instances("worker")[0].id].has_shut_down
+
+
+def test_instances_end_themselves_when_the_store_stays_away(aws, tmp_path, own_postgres):
+    cloud = Cloud(tmp_path, own_postgres.new_url(), aws)
+    try:
+        cloud.configure(
+            'workers = 1\nworker_run = "echo > $MARKS/worker; sleep 600"',
+            "wait_for never",
+            setup="export ORCA_CUTOFF_SECONDS=5",
+        )
+        cloud.start()
+        cloud.spawn("run")
+        wait_for(lambda: cloud.marked("worker"))
+        own_postgres.stop()
+        wait_for(lambda: not aws.alive())
+        said = ["hasn't answered for 5 seconds" in host.console for host in aws.hosts.values()]
+        assert said == [True, True]
+    finally:
+        cloud.close()

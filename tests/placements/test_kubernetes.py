@@ -123,7 +123,7 @@ def test_a_fill_completes_though_the_runtime_is_killed(site, project):
     site.assert_nothing_is_left()
     charges = site.read(lambda world: list(world.states["events"].charges.values()))
     assert [charge.hourly for charge in charges] == pytest.approx([0.0275] * 4)
-    assert all(0 < charge.ended - charge.started < 1800 for charge in charges)  # not the hour with no runtime
+    assert all(0 < charge.ended - charge.started < 120 for charge in charges)  # not the hour with no runtime
     (pipeline,) = project.json("status", "--now", "2024-03-15T14:00:00Z")["pipelines"]
     assert pipeline["fill"]["idle_code"] == "complete"
     assert pipeline["fill"]["spent"] > 0
@@ -193,6 +193,20 @@ def test_a_stray_job_is_deleted_and_another_stores_is_not(site, project):
     assert project.runs()[0]["status"] == "cancelled"
     assert list(site.jobs()) == ["theirs"]
     wait_for(lambda: len(site.namespace.list("pods")) == 1)
+
+
+def test_a_job_deleted_before_it_reports_fails_the_run_at_once(site, project):
+    site.configure()
+    site.queue()
+    site.kubelet.full = True
+    runtime = project.spawn("run", "--until-idle")
+    (name,) = wait_for(lambda: [machine.id for machine in site.machines() if machine.handles])
+    site.namespace.ask(
+        "DELETE", f"jobs/{name}", params={"propagationPolicy": "Background"}
+    ).raise_for_status()
+    assert runtime.wait(60) == 1, runtime.output
+    assert f"its machine was removed before it started: {site.namespace.name}/{name}" in runtime.output
+    site.assert_nothing_is_left()
 
 
 def test_a_killed_pod_is_replaced_and_cancelling_removes_the_next(site, project):

@@ -1,0 +1,196 @@
+"""Races and long absences, with a provider in memory and passes taken one at a time."""
+
+import threading
+from math import inf
+
+import pytest
+
+from orca.engine import machines
+from orca.engine import runs as engine_runs
+from orca.operations import runs
+from orca.placements import Sighting
+from orca.policy.budget import SELF_END_SECONDS, dollars, spent_today
+from orca.runtime.fleet import Fleet
+from orca.state import Owner, Role, Status
+from tests.project_dir import PATIENCE, wait_for
+from tests.sim import Sim, toml
+
+pytestmark = pytest.mark.stores("sqlite")
+
+SETTINGS = (
+    '[ec2]\nami = "ami-1"\n[prices]\nsmall = 1\nlarge = 8\n'
+    "[kubernetes]\nusd_per_cpu_hour = 1\nusd_per_gb_hour = 0\n"
+)
+HOUR = 3600
+
+
+class Provider:
+    lag_seconds = 300
+
+    def __init__(self):
+        self.listed, self.ends, self.may_launch = {}, True, threading.Event()
+        self.may_launch.set()
+
+    def survey(self):
+        return dict(self.listed)
+
+    def launch(self, machine, pipeline):
+        assert self.may_launch.wait(PATIENCE)
+        self.listed[machine.id] = Sighting(("i-1",))
+        return ("i-1",)
+
+    def terminate(self, machine_id, handles):
+        if self.ends:
+            self.listed.pop(machine_id, None)
+        return self.ends
+
+
+class Scene(Sim):
+    """A run has just been started on a machine, which runtime `a` is to launch."""
+
+    def __init__(self, store, placement="ec2"):
+        super().__init__(store, self.config(placement))
+        self.fleets = {name: Fleet(placement) for name in "ab"}
+        runs.start(store, "p", None, self.now)
+        (run,) = self.tick()
+        self.machine = run.owner
+        with store.write() as world:
+            for name, fleet in self.fleets.items():
+                world.save_owner(Owner(name, name, 0, inf))
+                fleet.take_on(world, name, self.now)
+
+    @staticmethod
+    def config(placement="ec2", head_type="small"):
+        return SETTINGS + toml("p", placement=placement, head_type=head_type, cpus=1, image="orca")
+
+    def tend(self):
+        with self.store.write() as world:
+            machines.tend(world, self.now)
+
+    def begin_pass(self, name="a"):
+        self.tend()
+        self.fleets[name]._next_pass = 0
+        self.fleets[name].committed(self.world)
+
+    def end_pass(self, name="a"):
+        wait_for(lambda: self.fleets[name].due_in == 0)
+        with self.store.write() as world:
+            self.fleets[name].record(world, self.now)
+        return self.fleets[name].committed(self.world)
+
+    def look(self, name="a"):
+        self.begin_pass(name)
+        return self.end_pass(name)
+
+    def come_up(self):
+        with self.store.write() as world:
+            machines.come_up(world, world.machines[self.machine])
+            world.save_owner(Owner(self.machine, "there", 0, inf, Role.MACHINE))
+
+    def work_for(self, seconds):
+        self.come_up()
+        self.now += seconds
+        self.finish(1)
+        self.tend()
+
+    @property
+    def charge(self):
+        return self.world.states["p"].charges[1]
+
+    @property
+    def charged_seconds(self):
+        return self.charge.ended - self.charge.started
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    provider = Provider()
+    monkeypatch.setattr("orca.runtime.fleet.provider_for", lambda *_: provider)
+    monkeypatch.setattr("orca.runtime.fleet._FIRST_SECONDS", HOUR)
+    monkeypatch.setattr("orca.runtime.fleet._BUSY_SECONDS", HOUR)
+    return provider
+
+
+@pytest.mark.parametrize("taken_for_dead", [False, True])
+def test_a_launch_that_lands_after_a_cancel_is_ended(store, provider, taken_for_dead):
+    scene = Scene(store)
+    provider.may_launch.clear()
+    scene.begin_pass("a")
+    runs.cancel(store, 1, scene.now)
+    if taken_for_dead:
+        with store.write() as world:
+            world.drop_owner("a")
+    scene.look("b")
+    assert bool(scene.world.machines) != taken_for_dead
+    provider.may_launch.set()
+    scene.end_pass("a")
+    assert scene.fleets["a"].is_busy(scene.world)
+    scene.look("a")
+    assert (provider.listed, scene.world.machines) == ({}, {})
+    assert taken_for_dead or scene.charged_seconds == 60
+
+
+@pytest.mark.parametrize(("placement", "seconds"), [("ec2", 600 + SELF_END_SECONDS), ("kubernetes", 600)])
+def test_a_machine_that_came_and_went_with_no_runtime_is_charged_its_time(
+    store, provider, placement, seconds
+):
+    scene = Scene(store, placement)
+    scene.work_for(600)  # its launcher died before recording any handle
+    scene.now += 10 * HOUR
+    # The watchdog reads this before any pass.
+    assert spent_today([scene.charge], scene.now) == pytest.approx(dollars(1, 600 + SELF_END_SECONDS))
+    scene.look("b")
+    assert scene.charged_seconds == seconds
+
+
+def test_a_machine_that_will_not_end_goes_on_costing(store, provider):
+    scene = Scene(store)
+    scene.look()
+    scene.work_for(600)
+    provider.ends = False
+    scene.now += HOUR
+    scene.look()
+    assert spent_today([scene.charge], scene.now) == pytest.approx(dollars(1, 600 + HOUR))
+
+
+def test_a_silent_machine_gets_its_providers_reason_and_time(store, provider):
+    scene = Scene(store)
+    scene.look()
+    scene.come_up()
+    died = scene.now + 599 - scene.world.machines[scene.machine].clock_offset
+    provider.listed[scene.machine] = Sighting(("i-1",), "out of memory", over=True, ended=died)
+    scene.now += 10 * HOUR
+    with store.write() as world:
+        world.drop_owner(scene.machine)
+        engine_runs.lose_attempt(world, world.runs[1], scene.now)
+    assert scene.look() == ["run 1 lost its machine: out of memory"]
+    assert scene.charged_seconds == pytest.approx(600, abs=0.01)
+    (run,) = scene.tick()
+    assert run.error == "its last machine was lost: out of memory"
+    scene.machine = run.owner
+    scene.come_up()
+    assert scene.world.runs[1].error == ""
+
+
+def test_an_unlisted_machine_is_lost_only_when_it_can_no_longer_be_merely_new(store, provider):
+    scene = Scene(store)
+    scene.look()
+    provider.listed.clear()
+    for wait, status in ((0, Status.RUNNING), (299, Status.RUNNING), (1, Status.FAILED)):
+        scene.now += wait
+        scene.look()
+        assert scene.world.runs[1].status is status
+
+
+def test_a_run_whose_machine_no_runtime_lived_to_launch_is_queued_again(store, provider):
+    scene = Scene(store)
+    scene.now += HOUR
+    scene.look()
+    assert (scene.world.runs[1].status, scene.charged_seconds, provider.listed) == (Status.QUEUED, 0, {})
+
+
+def test_a_type_changed_before_the_launch_is_charged_at_its_price(store, provider):
+    scene = Scene(store)
+    scene.register(scene.config(head_type="large"))
+    scene.look()
+    assert scene.charge.hourly == 8
