@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -37,6 +38,10 @@ def worker(
     """
     from orca.runtime.worker import Offer, Worker
 
+    if not pool.strip():
+        raise UsageError('--pool is empty: give the POOL of placement = "worker:POOL"')
+    if any(math.isnan(grant or 0) for grant in (cpus, memory_gb)):
+        raise UsageError("--cpus and --memory-gb take a number above 0")
     with session.open() as store:
         with suppress(NoConfigError):
             store.root = str(session.config.parent.resolve())

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from orca.partitions import duration_text, minute_text
+from collections.abc import Iterable
+
+from orca.partitions import KeySet, duration_text, minute_text
 from orca.policy.fills import given_up, untaken
 from orca.policy.ranges import coverage_range, late, next_late
 from orca.policy.reason import count
@@ -14,19 +16,26 @@ def run_closed(world: World, state: PipelineState, run: Run, now: float) -> None
         subject = world.subject(state.name, run.owed)
         text = f"{subject}: run {run.id} failed ({run.error}): `orca logs {run.id}`"
         world.alert(AlertKind.FAILED, f"{run.id} {run.attempts}", text, now)
-    if world.alerts_of(AlertKind.COMPLETE) and state.pipeline.fills_all and state.fill_laps:
-        _note_complete(world, state, now)
+    note_complete(world, state, now)
 
 
-def _note_complete(world: World, state: PipelineState, now: float) -> None:
-    """Once for a version and a start: a fill that keeps up is complete again after every partition."""
-    pipeline, wanted = state.pipeline, coverage_range(state, now)
+def note_complete(world: World, state: PipelineState, now: float) -> None:
+    """Once for a version, `start` and `end`: a fill that keeps up is complete again after every partition."""
+    pipeline = state.pipeline
+    if not (world.alerts_of(AlertKind.COMPLETE) and pipeline.fills_all and state.fill_laps):
+        return
+    wanted = coverage_range(state, now)
     if not wanted or untaken(state, wanted) or wanted & state.runs.live_keys:
         return
+    ends = KeySet.one(wanted.first) | KeySet.one(wanted.first if pipeline.stop is None else pipeline.stop)
+    if not ends - world.ledger.get(state.name, Fact.TOLD_COMPLETE, pipeline.data_version):
+        return
+    world.note(state, Fact.TOLD_COMPLETE, ends, pipeline.data_version)
     text = f"the fill of {state.name} is complete: {len(wanted & state.done):,} of {len(wanted):,} are done"
     if failed := given_up(state, wanted):
         text += f", and {count(len(failed), 'partition')} failed"
-    world.alert(AlertKind.COMPLETE, f"{state.name} {pipeline.start} {pipeline.data_version}", text, now)
+    event = f"{state.name} {pipeline.first} {pipeline.stop} {pipeline.data_version} {now}"
+    world.alert(AlertKind.COMPLETE, event, text, now)
 
 
 def note_late(world: World, state: PipelineState, now: float) -> float | None:
@@ -42,9 +51,12 @@ def note_late(world: World, state: PipelineState, now: float) -> float | None:
     return next_late(state, now)
 
 
-def note_sense_errors(world: World, now: float) -> None:
+def note_sense_errors(world: World, polled: Iterable[str], now: float) -> None:
+    """Only for datasets just `polled`: an older error may have ended while no runtime was looking."""
     if settings := world.project.alerts:
-        for name, source in world.sources.items():
-            if source.error_since is not None and now - source.error_since >= settings.sense_error_after:
-                text = f"can't poll {name} since {minute_text(source.error_since)}: {source.error}"
-                world.alert(AlertKind.SENSE_ERROR, f"{name} {source.error_since}", text, now)
+        for name in world.sources.keys() & polled:
+            source = world.sources[name]
+            since = source.error_since  # by the clock of whoever polled first, which may be ahead
+            if since is not None and max(now - since, 0) >= settings.sense_error_after:
+                text = f"can't poll {name} since {minute_text(since)}: {source.error}"
+                world.alert(AlertKind.SENSE_ERROR, f"{name} {since}", text, now)

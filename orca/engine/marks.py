@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from orca.engine.alerts import note_complete
 from orca.engine.results import credit
 from orca.engine.runs import make_good
 from orca.partitions import KeySet
@@ -27,4 +28,6 @@ def mark(world: World, state: PipelineState, keys: KeySet, how: Mark, now: float
         else:
             credit(failed, state.pipeline.deciding_steps, keys)
             make_good(world, failed, keys, now)
+    if how != "missing":
+        note_complete(world, state, now)
     return keys

@@ -103,6 +103,9 @@ def _settings_changes(old: Project, new: Project) -> list[Keys]:
 
 def _settings_keys(project: Project, dataset_names: list[str]) -> Keys:
     keys = _table("", project, without=("root", "pipelines", "levels", "datasets"))
+    # A check that is off is written "none"; one that isn't set has its default.
+    limits = {key: value for key, value in keys.items() if key.startswith("watchdog.")}
+    keys |= {key: {None: "none", "auto": None}.get(value, value) for key, value in limits.items()}
     for name in dataset_names:
         table = f"datasets.{_quoted(name)}"
         keys[table] = "declared" if name in project.datasets else None

@@ -13,6 +13,7 @@ from orca.state import Alert, World
 def watchdog_report(world: World, now: float, disk_free_gb: float, alerts: Sequence[Alert]) -> Report:
     states = [world.states[name] for name in world.project.pipelines]
     readings = [(None, reading) for reading in project_readings(world, now, disk_free_gb)]
+    unsendable = None if world.project.alerts else "orca.toml has no [alerts] now"
     return {
         "readings": [
             {
@@ -35,7 +36,7 @@ def watchdog_report(world: World, now: float, disk_free_gb: float, alerts: Seque
                 "text": alert.text,
                 "created": time_text(alert.created),
                 "status": "waiting" if alert.due is not None else "given up" if alert.error else "sent",
-                "error": alert.error or None,
+                "error": unsendable if alert.due is not None and unsendable else alert.error or None,
             }
             for alert in alerts
         ],

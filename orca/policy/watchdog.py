@@ -13,6 +13,7 @@ from orca.project import Project
 from orca.state import PipelineState, World
 
 LAUNCH_SECONDS = 3600
+_STOPPING_SECONDS = 60  # for a step that has timed out to be stopped, and that to be recorded
 UNBUDGETED_USD = 100  # that a day may cost on top of the fill budgets, unless usd_per_day says otherwise
 
 
@@ -41,11 +42,12 @@ def pipeline_readings(world: World, state: PipelineState, now: float) -> Iterato
         wasted = sum(at > now - LAUNCH_SECONDS for at in strikes.launches)
         text = f"{count(wasted, 'machine')} launched in an hour finished no run"
         yield Reading("launches", wasted, limits.launches, text, itself)
-    if state.runs.running:
-        run = min(state.runs.running.values(), key=lambda run: run.advanced)
+    if going := [run for run in state.runs.running.values() if not run.cancelling]:
+        run = min(going, key=lambda run: run.advanced)
         still = max(now - run.advanced, 0)
         # A step with a longer timeout of its own is expected to take that long.
-        limit = limits.stuck and max(limits.stuck, *(step.timeout or 0 for step in state.pipeline.steps))
+        timeouts = [step.timeout + _STOPPING_SECONDS for step in state.pipeline.steps if step.timeout]
+        limit = limits.stuck and max([limits.stuck, *timeouts])
         text = f"run {run.id} has ended no step for {eta_text(round(still))}"
         yield Reading("stuck", still, limit, text, itself)
 

@@ -12,6 +12,7 @@ from orca.engine.scheduler import Scheduler
 from orca.operations.polling import release_held
 from orca.policy.starts import awaits_retry
 from orca.policy.watchdog import pipeline_readings, project_readings
+from orca.project import Project
 from orca.runtime.courier import Courier
 from orca.runtime.duty import Duty, Until, new_owner
 from orca.runtime.fleet import Fleet
@@ -36,6 +37,8 @@ class Control(Duty):
         self._poller = Poller(store, polling or PollSettings())
         self._poller.repeats = until == "stopped"
         self._courier, self._next_watch = Courier(store), 0.0
+        self._over_limit = False
+        self._watched: Project | None = None
         self._fleets: dict[str, Fleet] = {}
         self._machines_due = inf
         self._deciding = self._decided = self._tidying = False
@@ -56,7 +59,8 @@ class Control(Duty):
         ended = [run for fleet in self._fleets.values() for run in fleet.record(world, now)]
         ended += machines.tend(world, now)[0]
         ended += self._ended_elsewhere(world)
-        self._news += self._watch(world, now)
+        alerts.note_sense_errors(world, self._poller.just_polled, now)
+        self._news += self._watch(world, lease, now)
         # A lone decision waits for the polls, and to learn whether a silent owner's runs are free to take.
         held = self._until == "ticked" and (
             self._decided or lease.has_doubts or self._poller.awaits_first(world)
@@ -71,16 +75,19 @@ class Control(Duty):
         self._courier.record(world)
         return ended
 
-    def _watch(self, world: World, now: float) -> list[str]:
+    def _watch(self, world: World, lease: Lease, now: float) -> list[str]:
         states = [world.states[name] for name in world.touched if name in world.project.pipelines]
         suspects = {s.name: s for s in states if s.strikes.failures or s.strikes.launches}
         readings = []
-        if time.monotonic() >= self._next_watch:
+        # While a limit is passed, or after a registration, nothing may start between two looks.
+        if time.monotonic() >= self._next_watch or self._over_limit or world.project is not self._watched:
             self._next_watch = time.monotonic() + _WATCH_SECONDS
             suspects |= {run.pipeline: world.states[run.pipeline] for run in world.running.values()}
             readings = list(project_readings(world, now, self._store.disk_free_gb(world)))
-            alerts.note_sense_errors(world, now)
+            self._over_limit, self._watched = any(r.tripped for r in readings), world.project
         readings += (r for s in suspects.values() if not s.retired for r in pipeline_readings(world, s, now))
+        if lease.has_doubts:  # a dead owner's run isn't stuck: it is about to be queued again
+            readings = [reading for reading in readings if reading.check != "stuck"]
         return watchdog.enforce(world, readings, now)
 
     def _ended_elsewhere(self, world: World) -> list[Run]:

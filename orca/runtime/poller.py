@@ -34,6 +34,7 @@ class Poller:
         self._recorded: list[float] = []  # when the next poll is due, for each answer in the transaction
         self._closed = False
         self.repeats = True
+        self.just_polled: list[str] = []  # the datasets whose answer the last `record` took
 
     @property
     def has_answers(self) -> bool:
@@ -55,11 +56,12 @@ class Poller:
 
     def record(self, world: World, now: float) -> list[str]:
         """In a transaction. Returns what is news to a person."""
-        news, self._recorded = [], []
+        news, self._recorded, self.just_polled = [], [], []
         for request, polled in self._polls.answers.copy():
             if is_current(world, request.dataset, request.cursor):
                 news += record_poll(self._store.db, world, request.dataset, request.cursor, polled, now)
                 self._answered.add(request.dataset)
+                self.just_polled.append(request.dataset.name)
                 self._recorded.append(self._next_due(polled.again_in))
             else:
                 self._recorded.append(0)  # the poll that overtook it may have looked earlier

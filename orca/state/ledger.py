@@ -13,6 +13,7 @@ class Fact(StrEnum):
     # Kept per pipeline and data version.
     DONE = "done"
     TRIED = "tried"  # a fill run of it failed or was cancelled
+    TOLD_COMPLETE = "told_complete"  # it was the `start` or `end` of a fill that an alert called complete
 
     # Kept per pipeline and partition kind.
     SKIPPED = "skipped"

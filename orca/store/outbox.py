@@ -15,9 +15,11 @@ _LONGEST_WAIT = 3600
 
 
 def claim(db: Database) -> list[Alert]:
-    """The alerts that are due, which no other runtime will now send."""
+    """The alerts that are due, which no other runtime will now send. New ones go before retries."""
     now = db.real_time()
-    due = db.query(f"{rows.ALERTS.select} WHERE due <= ? ORDER BY created, id LIMIT {MOST_AT_ONCE}", (now,))
+    due = db.query(
+        f"{rows.ALERTS.select} WHERE due <= ? ORDER BY attempts, created, id LIMIT {MOST_AT_ONCE}", (now,)
+    )
     claimed = [a._replace(attempts=a.attempts + 1, due=now + _CLAIM_SECONDS) for a in map(Alert._make, due)]
     _update(db, claimed)
     return claimed

@@ -16,8 +16,8 @@ _OLD_RUN = (
     "is_open = 0 AND ended < ? "
     f"AND (rebuild IS NULL OR rebuild NOT IN (SELECT id FROM rebuilds WHERE NOT {_ENDED_REBUILD}))"
 )
-# Alerts of these kinds tell of a state that lasts, and would be recorded again.
-_OLD_ALERT = "created < ? AND due IS NULL AND kind NOT IN ('complete', 'sense_error')"
+# An alert of this kind tells of a state that lasts, and would be recorded again.
+_OLD_ALERT = "created < ? AND due IS NULL AND kind <> 'sense_error'"
 
 
 @dataclass(frozen=True)

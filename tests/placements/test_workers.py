@@ -352,3 +352,11 @@ def test_the_tail_of_each_attempt_reaches_the_control_side_once(project):
         assert log.count(ending) == 1
         assert log.endswith(b"--- main 2024-01-01, attempt 2 ---\n\xff\0 ***\nlast\n")
         assert log.count(b"attempt 2 ---") == 1
+
+
+@pytest.mark.stores("sqlite")
+@pytest.mark.parametrize(
+    ("options", "message"), [(["--pool="], "--pool is empty"), (["--pool=a", "--cpus=nan"], "take a number")]
+)
+def test_an_empty_pool_or_a_grant_that_is_no_number_is_refused(project, options, message):
+    assert message in project.orca("worker", *options, "--until-idle", status=2).stderr

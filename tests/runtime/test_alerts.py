@@ -1,9 +1,17 @@
 import json
+import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from orca.answers import looks
+from orca.errors import StoreError, UsageError
+from orca.operations import pipelines
+from orca.project import AlertSettings, Secret
+from orca.runtime.courier import Courier, read_urls
+from orca.state import AlertKind
 from orca.store import outbox
 from tests.project_dir import wait_for
 from tests.sim import Sim, failing, toml
@@ -18,6 +26,7 @@ class Inbox(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"json://127.0.0.1:{self.server_port}/token-1234"
         self.lines, self.refusals, self.open = [], 0, threading.Event()
+        self.longest = 0
         self.open.set()
 
 
@@ -26,6 +35,7 @@ class Handler(BaseHTTPRequestHandler):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.open.wait()
         self.server.refusals -= 1
+        self.server.longest = max(self.server.longest, len(message["message"]))
         if self.server.refusals < 0:
             self.server.lines += message["message"].splitlines()
         self.send_response(200 if self.server.refusals < 0 else 500)
@@ -156,3 +166,123 @@ def test_a_retry_is_no_alert(store):
     sim = Sim(store, ALERTS + toml("a", start="2024-03-14", fills="all", retries=1))
     sim.settle(fail=failing("a"))
     assert recorded(store) == []
+
+
+def test_a_renamed_fill_is_not_complete_again(store):
+    fill = {"start": "2024-03-12", "fills": "all"}
+    sim = Sim(store, ALERTS + toml("a", **fill))
+    sim.settle()
+    sim.register(ALERTS + toml("b", renamed_from="a", **fill))
+    sim.now += 86400
+    sim.settle()
+    assert recorded(store) == ["the fill of a is complete: 3 of 3 are done"]
+
+
+def test_a_later_end_is_another_fill_and_a_mark_can_complete_it(store):
+    sim = Sim(store, ALERTS + toml("a", start="2024-03-01", end="2024-03-02", fills="all"))
+    sim.settle()
+    sim.register(ALERTS + toml("a", start="2024-03-01", end="2024-03-04", fills="all"))
+    pipelines.mark(store, "a", "2024-03-03..2024-03-04", "done", sim.now)
+    assert [text.split(": ")[1] for text in recorded(store)] == ["2 of 2 are done", "4 of 4 are done"]
+
+
+@pytest.mark.stores("sqlite")
+def test_a_sense_error_is_an_alert_only_if_a_poll_still_fails(project, inbox):
+    datasets = '[datasets.mended]\nsense = "test -e ok"\n[datasets.broken]\nsense = "false"\n'
+    project.write(ALERTS + datasets + toml("a", reads=["mended", "broken"]))
+    project.orca("run", "--until-idle")
+    project.write("", "ok")
+    project.orca("run", "--until-idle", env={"ORCA_NOW": "2024-03-15T13:00:00Z"})
+    assert [line.split(" since")[0] for line in inbox.lines] == ["can't poll broken"]
+
+
+@pytest.mark.stores("sqlite")
+def test_missing_urls_are_reported_before_there_is_an_alert(project):
+    project.write(ALERTS + toml("a"))
+    assert "can't send alerts: [alerts] urls comes from" in project.orca("run", "--until-idle").stderr
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    with pytest.raises(UsageError, match=r"orca-pipelines\[alerts\]"):
+        read_urls(AlertSettings(Secret("ORCA_ALERT_URLS")), ".")
+
+
+def test_commas_part_urls_but_not_what_is_inside_one(monkeypatch):
+    monkeypatch.setenv("URLS", " a://x?to=1,2, b://y,c://z\n")
+    assert read_urls(AlertSettings(Secret("URLS")), ".") == ["a://x?to=1,2", "b://y", "c://z"]
+
+
+@pytest.fixture
+def post(store, new_inbox, monkeypatch):
+    """Records so many alerts, and returns an inbox that is their second URL, after one that is no good."""
+
+    def record(how_many, text="alert"):
+        inbox = new_inbox()
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("ORCA_ALERT_URLS", f"nonsense://x {inbox.url}")
+        Sim(store, ALERTS + toml("a"))
+        with store.write() as world:
+            for number in range(how_many):
+                world.alert(AlertKind.FAILED, str(number), f"{text} {number}", number)
+        return inbox
+
+    return record
+
+
+def send_until_idle(store, courier):
+    news = []
+
+    def tick():
+        with store.write() as world:
+            courier.record(world)
+        news.extend(courier.committed(world))
+        return not courier.is_busy(world)
+
+    wait_for(tick)
+    return news
+
+
+def test_a_bad_url_keeps_no_new_alert_from_a_good_one(store, post):
+    inbox = post(45)
+    send_until_idle(store, Courier(store))
+    assert inbox.lines == [f"alert {number}" for number in range(45)]
+
+
+def test_a_failed_transaction_does_not_count_as_a_look(store, post):
+    inbox, courier = post(1), Courier(store)
+    with suppress(StoreError), store.write() as world:
+        courier.record(world)
+        raise StoreError("lost")
+    send_until_idle(store, courier)
+    assert inbox.lines == ["alert 0"]
+
+
+@pytest.mark.stores("sqlite")
+def test_a_message_too_long_for_its_service_is_split(store, post):
+    inbox = post(2, "x" * 20_000)
+    send_until_idle(store, Courier(store))
+    assert inbox.longest <= 32768
+    assert "".join(inbox.lines).count("x") == 40_000
+
+
+@pytest.mark.stores("sqlite")
+def test_giving_up_is_said(store, post, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_ATTEMPTS", 1)
+    post(1)
+    (said,) = send_until_idle(store, Courier(store))
+    assert said.startswith("gave up sending 1 alert: URL 1 of")
+
+
+@pytest.mark.stores("sqlite")
+def test_an_alert_left_without_its_table_says_so(store, post):
+    post(1)
+    sim = Sim(store, toml("a"))
+    assert looks.watchdog(store, sim.now)["alerts"][0]["error"] == "orca.toml has no [alerts] now"
+
+
+@pytest.mark.stores("sqlite")
+def test_a_url_in_place_of_a_variable_is_not_shown(project):
+    project.write('[alerts]\nurls = { from_env = "json://127.0.0.1/token-1234" }\n' + toml("a"))
+    said = project.orca("plan", status=2)
+    assert "from_env takes a variable's name" in said.stderr and "token-1234" not in said.stderr

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 import pytest
 
 from orca.engine import machines
+from orca.engine.runs import cancel
 from orca.engine.watchdog import enforce
 from orca.operations import pipelines, runs
 from orca.policy.watchdog import pipeline_readings, project_readings
+from orca.runtime.control import Control
 from tests.project_dir import wait_for
 from tests.sim import Sim, failing, toml
 
@@ -127,3 +131,49 @@ def test_a_persons_pause_is_left_alone(store):
     pipelines.set_paused(store, "a", True)
     watch(sim, disk_free_gb=0.1)
     assert (pipelines.unpause_tripped(store), paused(sim)) == (["b"], ["a"])
+
+
+def test_a_run_that_is_being_stopped_is_not_stuck(store):
+    sim = Sim(store, toml("cancelled", **FILL) + toml("timed_out", timeout="1d", **FILL))
+    started = {run.pipeline: run.id for run in sim.tick()}
+    sim.now += 86400 + 5
+    with store.write() as world:
+        cancel(world, world.runs[started["cancelled"]], sim.now)
+    assert watch(sim) == []
+    sim.now += 60
+    watch(sim)
+    assert paused(sim) == ["timed_out"]
+
+
+def decide(control, sim, has_doubts=False):
+    with sim.store.write() as world:
+        world.save_owner(sim.owner)
+        control.decide(world, SimpleNamespace(owner=sim.owner, has_doubts=has_doubts), sim.now)
+
+
+def test_unpausing_starts_nothing_while_a_limit_is_still_passed(store, tmp_path):
+    sim = Sim(store, "[watchdog]\ndisk_free_gb = 1000000\n" + toml("a", **FILL), root=tmp_path)
+    control = Control(store, lambda: sim.now, "stopped")
+    decide(control, sim)
+    assert pipelines.unpause_tripped(store) == ["a"]
+    decide(control, sim)
+    assert (paused(sim), sim.runs()) == (["a"], [])
+
+
+def test_the_run_of_an_owner_that_may_be_dead_is_not_stuck(store, tmp_path):
+    sim = Sim(store, toml("a", **FILL), root=tmp_path)
+    sim.tick()
+    sim.now += 2 * 86400
+    for has_doubts, expected in ((True, []), (False, ["a"])):
+        decide(Control(store, lambda: sim.now, "stopped"), sim, has_doubts)
+        assert paused(sim) == expected
+
+
+@pytest.mark.stores("sqlite")
+def test_a_plan_tells_a_check_that_is_off_from_one_that_is_not_set(project):
+    project.write(toml("a"))
+    project.orca("register")
+    project.write('[watchdog]\nstuck = "none"\nusd_per_day = "none"\n' + toml("a"))
+    said = project.orca("plan").stdout
+    assert 'watchdog.stuck: "1d" -> "none"' in said
+    assert 'watchdog.usd_per_day: (not set) -> "none"' in said
