@@ -19,7 +19,7 @@ from orca.policy.rebuilds import ALL_KEYS, notice_fix, reserved_keys
 from orca.policy.sensing import decide_sensor, upstream_work
 from orca.policy.starts import max_runs_hold, pipeline_hold, waiting_reason
 from orca.project import Pipeline
-from orca.state import Fact, Owner, PipelineState, Rebuild, Run, Status, World
+from orca.state import Fact, Owner, Phase, PipelineState, Rebuild, Run, Status, World
 from orca.state.sources import SourceState
 
 Report = dict[str, Any]
@@ -74,6 +74,7 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         "watchdog": state.trip,
         "fire_overdue_since": time_or_null(state.next_fire) if overdue else None,
         "runs": runs.counts(),
+        "starting": _starting(world, state),
         "failed_runs": [
             {"id": run.id, **keys_report(world, run.kind, run.owed), "error": run.error}
             for run in (runs.failed[run_id] for run_id in nlargest(MOST_LISTED, runs.failed))
@@ -83,6 +84,13 @@ def pipeline_report(world: World, name: str, now: float) -> Report:
         | {"next_at": time_or_null(next_late(state, now))},
         "stale": stale_report(world, state),
     }
+
+
+def _starting(world: World, state: PipelineState) -> Report:
+    """Of its running runs, those whose machine hasn't reported yet."""
+    machines = (world.machines.get(run.owner or "") for run in state.runs.running.values())
+    troubles = [machine.trouble for machine in machines if machine and machine.phase is Phase.STARTING]
+    return {"count": len(troubles), "trouble": next(filter(None, troubles), None)}
 
 
 def _sense_error(world: World, pipeline: Pipeline) -> str | None:

@@ -38,7 +38,12 @@ def overview_lines(status: Report) -> list[str]:
 def activity(pipeline: Report) -> str:
     fill = pipeline["fill"]
     counts = {**pipeline["runs"], "sensed": pipeline["pending"]["count"], "stale": fill["stale"]}
+    starting = pipeline["starting"]
+    counts["running"] -= starting["count"]
     parts = [", ".join(f"{number:,} {word}" for word, number in counts.items() if number)]
+    if starting["count"]:
+        why = starting["trouble"] and f" ({one_line(starting['trouble'])})"
+        parts.append(f"{count(starting['count'], 'machine')} starting{why or ''}")
     if pipeline["held"]:
         parts.append(pipeline["held"])
     elif fill["on"] and fill["left"]:

@@ -9,7 +9,9 @@ from orca.engine import machines
 from orca.engine import runs as engine_runs
 from orca.operations import runs
 from orca.placements import Sighting
+from orca.plan.reports import pipeline_report
 from orca.policy.budget import SELF_END_SECONDS, dollars, spent_today
+from orca.render.status import activity
 from orca.runtime.fleet import Fleet
 from orca.state import Owner, Role, Status
 from tests.project_dir import PATIENCE, wait_for
@@ -187,6 +189,21 @@ def test_a_run_whose_machine_no_runtime_lived_to_launch_is_queued_again(store, p
     scene.now += HOUR
     scene.look()
     assert (scene.world.runs[1].status, scene.charged_seconds, provider.listed) == (Status.QUEUED, 0, {})
+
+
+def test_status_tells_a_starting_machine_from_a_run_at_work(store, provider):
+    scene = Scene(store)
+
+    def shown():
+        return activity(pipeline_report(scene.world, "p", scene.now))
+
+    scene.look()
+    assert shown() == "1 machine starting"
+    provider.listed[scene.machine] = Sighting(("i-1",), trouble="Unschedulable")
+    scene.look()
+    assert shown() == "1 machine starting (Unschedulable)"
+    scene.come_up()
+    assert shown() == "1 running"
 
 
 def test_a_type_changed_before_the_launch_is_charged_at_its_price(store, provider):
