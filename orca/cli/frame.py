@@ -19,6 +19,8 @@ from orca.errors import UsageError
 from orca.render import printable
 
 if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
     from orca.compile import Compiled
     from orca.state import World
     from orca.store import Store
@@ -121,6 +123,20 @@ class Session:
             render()
 
 
+class _Name(click.types.StringParamType):
+    """The argument `pipeline` or `dataset`, which a shell completes from the config."""
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
+
+        from orca.cli.completion import names
+
+        found = names(str(param.name), incomplete, lambda: Session(ctx.ensure_object(dict), False).config)
+        return [CompletionItem(name) for name in found]
+
+
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
     # One dictionary serves the whole command line, so an option after the name wins over one before.
     if value is not None:
@@ -134,8 +150,10 @@ def settings_options() -> list[click.Option]:
             names, metavar=metavar, help=f"{text} [env: {variable}]", callback=_remember, expose_value=False
         )
 
+    config = option("-c", "--config", metavar="PATH", text="orca.toml or its folder; by default the nearest.")
+    config.type = click.Path(readable=False)  # so that a shell completes it; Session checks it
     return [
-        option("-c", "--config", metavar="PATH", text="orca.toml or its folder; by default the nearest."),
+        config,
         option("--db", metavar="URL", text="sqlite:PATH or postgresql://...; by default .orca/state.db."),
         option("--now", metavar="TIME", text="Set the clock (RFC 3339), which runs on from there."),
     ]
@@ -150,6 +168,9 @@ def command(name: str | None = None, json: bool = True) -> Callable[[Callable[..
             function(Session(click.get_current_context().ensure_object(dict), as_json), **arguments)
 
         made = click.command(name)(call)
+        for param in made.params:
+            if param.name in ("pipeline", "dataset"):
+                param.type = _Name()
         if json:
             made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."))
         made.params.extend(settings_options())
