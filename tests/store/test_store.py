@@ -33,6 +33,11 @@ def test_a_second_connection_catches_up_to_the_same_facts(store, store_url):
     assert len(sim.runs()) > 20
 
 
+@pytest.mark.stores("sqlite")
+def test_a_commit_waits_for_the_drive_itself(store):
+    assert [store.db.query(f"PRAGMA {name}")[0][0] for name in ("synchronous", "fullfsync")] == [2, 1]
+
+
 def test_a_transaction_that_raises_leaves_no_trace(store):
     sim = Sim(store, CONFIG)
     before = facts(sim.world)
