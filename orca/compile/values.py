@@ -274,7 +274,7 @@ def _secret(value: Any) -> Secret:
     if len(value) != 1:
         raise UsageError('a secret has one source; write { from_env = "NAME" } or { file = "PATH" }')
     if "from_env" in value and not _VARIABLE.fullmatch(str(value["from_env"])):  # it may be the secret itself
-        raise UsageError("from_env takes a variable's name: letters, _ and, after the first, digits")
+        raise UsageError("from_env takes a variable's name; use letters, _ and, after the first, digits")
     return Secret(file=_filled(value["file"])) if "file" in value else Secret(_variable(value["from_env"]))
 
 

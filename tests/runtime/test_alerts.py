@@ -285,4 +285,4 @@ def test_an_alert_left_without_its_table_says_so(store, post):
 def test_a_url_in_place_of_a_variable_is_not_shown(project):
     project.write('[alerts]\nurls = { from_env = "json://127.0.0.1/token-1234" }\n' + toml("a"))
     said = project.orca("plan", status=2)
-    assert "from_env takes a variable's name" in said.stderr and "token-1234" not in said.stderr
+    assert "from_env takes a variable's name; use" in said.stderr and "token-1234" not in said.stderr
