@@ -45,3 +45,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -r $<
 	$(BIN)/python -m pip install -q --no-deps -e .
 	@touch $@
+
+# Installs orca outside the checkout and uses it. FROM can be any of: wheel sdist git.
+.PHONY: check-install
+check-install: FROM ?= wheel
+check-install:
+	$(PYTHON) scripts/check_install.py $(FROM)
