@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test simulate chaos lint lock
+.PHONY: demo test simulate chaos bench lint lock
 
 # The demo keeps to its own store, whatever the environment names.
 demo: export ORCA_DATABASE_URL := sqlite:examples/weather/.orca/state.db
@@ -24,6 +24,10 @@ simulate: export SIMULATION_MOVES ?= 80
 simulate: export SIMULATION_SEED ?= $(shell date +%s)
 simulate: .venv/dev.installed
 	$(BIN)/pytest -s --timeout 0 tests/simulation -k 'nothing_is_lost or no_days_spend'
+
+# About 15 minutes, on a machine that is otherwise idle. BENCH=--help lists the options.
+bench: .venv/dev.installed
+	$(BIN)/python -m benchmarks $(BENCH)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

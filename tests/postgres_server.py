@@ -32,7 +32,7 @@ def free_port():
 class PostgresServer:
     """Running once made. Use it in a `with` block, or `close` it. Skips the test if none is installed."""
 
-    def __init__(self):
+    def __init__(self, fsync=False):
         if not _programs():
             missing = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
             missing("no Postgres server is installed: `initdb` isn't on the PATH or in /usr/lib/postgresql")
@@ -51,7 +51,7 @@ class PostgresServer:
         with (self._folder / "data" / "postgresql.conf").open("a") as conf:
             conf.write(
                 f"listen_addresses = '127.0.0.1'\nport = {self.port}\nunix_socket_directories = ''\n"
-                "fsync = off\n"
+                f"fsync = {fsync}\n"
             )
         self.start()
 

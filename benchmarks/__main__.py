@@ -1,0 +1,45 @@
+"""Measures orca's overhead. docs/performance.md has the method and the figures."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+from benchmarks import workloads
+from benchmarks.harness import CHECKOUT, Figure, environment, packages
+from benchmarks.projects import Orca
+from tests.postgres_server import PostgresServer
+
+
+def show(subject: str, figures: Iterable[Figure]) -> None:
+    for figure in figures:
+        print(f"{subject:9}{figure}", flush=True)
+
+
+def main() -> None:
+    names = ["plan", *workloads.ON_EACH_STORE]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--stores", nargs="+", choices=["sqlite", "postgres"], default=["sqlite", "postgres"])
+    asked = parser.parse_args()
+
+    shutil.rmtree(CHECKOUT / ".bench" / "orca", ignore_errors=True)
+    programs = environment("orca", str(CHECKOUT))
+    show("orca", [Figure("packages", packages(programs), "installed")])
+    if "plan" in asked.only:
+        show("orca", workloads.plan(Orca(programs)))
+    for kind in asked.stores:
+        with ExitStack() as stack:
+            orca = Orca(programs)
+            if kind == "postgres":
+                server = stack.enter_context(PostgresServer(fsync=True))
+                orca = Orca(environment("orca", f"{CHECKOUT}[postgres]"), server.new_url)
+            for name, workload in workloads.ON_EACH_STORE.items():
+                if name in asked.only:
+                    show(kind, workload(orca))
+
+
+if __name__ == "__main__":
+    main()

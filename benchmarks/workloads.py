@@ -1,0 +1,117 @@
+"""orca's figures, each with its floor."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import pairwise
+from random import Random
+from statistics import median
+
+from benchmarks import floors, projects
+from benchmarks.harness import Figure, folder, idle_cpu, in_turns, megabytes, wait_for
+from benchmarks.projects import FIRST_HOUR, Orca, fill_rate, running
+from orca.operations import runs
+from orca.partitions import KeySet
+from orca.state import Fact
+from orca.store import Store, rows
+
+RUNS = 2000
+ROUNDS = 5
+_ENOUGH = (ROUNDS + 1) * RUNS  # partitions for every round
+
+
+def fill(orca: Orca) -> Iterator[Figure]:
+    with orca.registered(projects.fill(_ENOUGH)) as site:
+        rate, bare = in_turns(lambda: fill_rate(*site, RUNS), floors.spawn_rate, rounds=ROUNDS)
+    yield Figure("fill", rate, "runs/s", bare, "bare Python")
+
+
+def hop(orca: Orca) -> Iterator[Figure]:
+    """From the time that a step prints as its last act, to the time that its sensor's prints as its first."""
+    step = "date +%s.%N >> stamps"
+    config = projects.table("a", run=step) + "".join(
+        projects.table(name, run=step, sensor=True, reads=[before]) for before, name in pairwise("abc")
+    )
+    hops, bare = [], []
+    with orca.registered(config) as (here, store), running(here, store):
+        stamps = here.path / "stamps"
+        for _ in range(30):
+            stamps.write_text("")
+            runs.start(store, "a", None, time.time())
+            wait_for(lambda: stamps.read_text().count("\n") == 3, every=0.2)
+            hops += [after - before for before, after in pairwise(map(float, stamps.read_text().split()))]
+            bare.append(floors.shell_start(here))
+    yield Figure("upstream to downstream", 1000 * median(hops), "ms", 1000 * median(bare), "bash -c date")
+
+
+def plan(orca: Orca) -> Iterator[Figure]:
+    with folder(orca.programs) as here:
+        for count in (1000, 10_000):
+            (here.path / f"{count}.toml").write_text(projects.layered(count, filling=True))
+        imports, small, large, usage, python = in_turns(
+            here.timer("python", "-c", floors.CORE_IMPORTS),
+            here.timer("orca", "plan", "-c", "1000.toml"),
+            here.timer("orca", "plan", "-c", "10000.toml"),
+            here.timer("orca", "--help"),
+            here.timer("python", "-c", ""),
+            rounds=7,
+        )
+    yield Figure("plan 1,000 pipelines", small, "s", imports, "core imports")
+    yield Figure("plan 10,000 pipelines", large, "s", small, "1,000")
+    yield Figure("--help", usage, "s", python, "Python's start")
+
+
+def idle(orca: Orca) -> Iterator[Figure]:
+    with orca.registered(projects.layered(1000, filling=False)) as (here, store):
+        with running(here, store) as runtime:
+            yield Figure("idle CPU, 1,000 pipelines", idle_cpu(runtime), "%")
+            used = megabytes(runtime)
+        yield Figure(
+            "idle memory, 1,000 pipelines", used, "MB", floors.imports_megabytes(here), "core imports"
+        )
+
+
+def growth(orca: Orca) -> Iterator[Figure]:
+    with ExitStack() as stack:
+        plain, crowded, old, holed = (
+            stack.enter_context(orca.registered(config))
+            for config in (
+                projects.fill(_ENOUGH),
+                projects.fill(_ENOUGH) + projects.layered(1000, filling=False),
+                projects.fill(_ENOUGH),
+                projects.fill(100_000),
+            )
+        )
+        fill_rate(*old, 10)
+        _copy_first_run(old[1], 1_000_000)
+        with holed[1].write() as world:
+            done = KeySet.of(FIRST_HOUR + at for at in Random(0).sample(range(100_000), 100_000 - _ENOUGH))
+            world.note(world.states["fill"], Fact.DONE, done)
+        sites = {"1,000 idle pipelines": crowded, "1,000,000 runs kept": old, "holes in 100,000 hours": holed}
+        measures = (lambda site=site: fill_rate(*site, RUNS) for site in (plain, *sites.values()))
+        base, *rates = in_turns(*measures, rounds=ROUNDS)
+    for name, rate in zip(sites, rates, strict=True):
+        yield Figure(f"fill with {name}", rate, "runs/s", base, "a plain fill")
+
+
+def _copy_first_run(store: Store, copies: int) -> None:
+    last, columns = projects.last_run(store), ", ".join(rows.RUNS.columns[1:])
+    with store.write():
+        store.db.script(
+            f"WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies}) "
+            f"INSERT INTO runs (id, {columns}) SELECT {last} + n, {columns} FROM copies, runs WHERE id = 1;"
+            f"UPDATE head SET last_run = {last + copies}"
+        )
+
+
+def memory(orca: Orca) -> Iterator[Figure]:
+    with orca.registered(projects.fill(110_000)) as (here, store), running(here, store) as runtime:
+        wait_for(lambda: projects.last_run(store) >= 10_000, every=0.5)
+        early = megabytes(runtime)
+        wait_for(lambda: projects.last_run(store) >= 110_000, every=0.5)
+        yield Figure("memory after 110,000 runs", megabytes(runtime), "MB", early, "after 10,000")
+
+
+ON_EACH_STORE = {"fill": fill, "hop": hop, "idle": idle, "growth": growth, "memory": memory}
