@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import signal
 import sys
@@ -13,6 +14,8 @@ from orca.cli.frame import settings_options, warn
 from orca.cli.init import init
 from orca.cli.planning import plan
 from orca.errors import StoreError, UsageError
+
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -40,6 +43,8 @@ for _command in (
 
 
 def main() -> None:
+    # Importing and compiling make many objects and no garbage; by default a fifth of a plan goes on looking.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -58,3 +63,5 @@ def main() -> None:
     except (StoreError, OSError) as error:
         warn(str(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the collection at exit

@@ -114,6 +114,8 @@ class KeySet:
 
     def encode(self) -> str:
         """The stored form: `5,8:11` is 5, 8, 9 and 10."""
+        if self.bits <= 1:  # as nearly all of a run's sets are
+            return str(self.base) if self.bits else ""
         return ",".join(
             str(start) if stop == start + 1 else f"{start}:{stop}" for start, stop in self.spans()
         )

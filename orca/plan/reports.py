@@ -44,7 +44,7 @@ def keys_command(verb: str, subject: str, keys: str, *options: str) -> str:
 
 
 def fill_report(status: FillStatus) -> Report:
-    return asdict(status) | {"lag_until": time_text(status.lag_until) if status.lag_key else None}
+    return vars(status) | {"lag_until": time_text(status.lag_until) if status.lag_key else None}
 
 
 def pipeline_report(world: World, name: str, now: float) -> Report:

@@ -83,6 +83,10 @@ class Executor:
         unshared = any(attempt.log.written != attempt.shared for attempt in self._attempts.values())
         return self._share_at - time.monotonic() if unshared else inf
 
+    def has_step_younger_than(self, seconds: float) -> bool:
+        since = time.time() - seconds
+        return any(f.really_started > since for attempt in self._attempts.values() for f in attempt.flights)
+
     def mine(self, world: World) -> list[Run]:
         return [run for run in world.running.values() if run.owner == self._owner]
 

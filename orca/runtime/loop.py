@@ -21,6 +21,8 @@ from orca.store import Store
 
 _POLL_SECONDS = 0.1  # how often a sleeping runtime asks whether the store changed
 _SHOW_SECONDS = 0.3  # how often the observer is called between ticks
+# A tick takes about as long as a very short step, so it is worth a moment's wait to record two in one.
+_SHORT_STEP_SECONDS, _LINGER_SECONDS = 0.003, 0.001
 _LOCK_PATIENCE = 1.0  # steps' output isn't read while the runtime waits for the lock
 
 
@@ -192,6 +194,9 @@ class Runtime:
         exits = shift.processes.wait(timeout)
         for ended in exits:
             shift.executor.take(ended)
+        if exits and shift.executor.has_step_younger_than(_SHORT_STEP_SECONDS):
+            for ended in shift.processes.wait(_LINGER_SECONDS):
+                shift.executor.take(ended)
         return bool(exits)
 
 

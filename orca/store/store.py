@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -105,7 +106,7 @@ class Store:
 
     def home(self, world: World) -> Path:
         """The folder for this store's files on this host."""
-        return Path(os.environ.get("ORCA_HOME") or Path(self.root_of(world), ".orca"), self.id)
+        return _home(os.environ.get("ORCA_HOME"), self.root_of(world), self.id)
 
     def place(self, world: World) -> str:
         return f"{os.uname().nodename}:{self.home(world).resolve()}"
@@ -117,7 +118,7 @@ class Store:
         return min(shutil.disk_usage(path).free for path in existing) / 1e9
 
     def logs(self, world: World) -> Logs:
-        return Logs(self.home(world) / "logs")
+        return _logs(self.home(world))
 
     def presence(self, world: World) -> Presence:
         return Presence(self.home(world) / "owners")
@@ -130,6 +131,17 @@ class Store:
         return [
             owner for owner in world.owners.values() if owner.expires > now and not presence.died(owner.id)
         ]
+
+
+# Every attempt asks for these, and making a Path takes as long as deciding to start it.
+@lru_cache
+def _home(given: str | None, root: str, store_id: str) -> Path:
+    return Path(given or Path(root, ".orca"), store_id)
+
+
+@lru_cache
+def _logs(home: Path) -> Logs:
+    return Logs(home / "logs")
 
 
 def open_store(url: str, *, create: bool = True, read_only: bool = False) -> Store:
