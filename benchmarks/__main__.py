@@ -8,9 +8,13 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 
 from benchmarks import workloads
-from benchmarks.harness import CHECKOUT, Figure, environment, packages
+from benchmarks.harness import CHECKOUT, Figure, environment, folder, packages
+from benchmarks.peers.airflow import Airflow
+from benchmarks.peers.dagster import Dagster
 from benchmarks.projects import Orca
 from tests.postgres_server import PostgresServer
+
+PEERS = {peer.command: peer for peer in (Dagster, Airflow)}
 
 
 def show(subject: str, figures: Iterable[Figure]) -> None:
@@ -21,8 +25,11 @@ def show(subject: str, figures: Iterable[Figure]) -> None:
 def main() -> None:
     names = ["plan", *workloads.ON_EACH_STORE]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--only", nargs="*", choices=names, default=names)
     parser.add_argument("--stores", nargs="+", choices=["sqlite", "postgres"], default=["sqlite", "postgres"])
+    parser.add_argument(
+        "--peers", nargs="+", choices=list(PEERS), default=[], help="install and measure these too"
+    )
     asked = parser.parse_args()
 
     shutil.rmtree(CHECKOUT / ".bench" / "orca", ignore_errors=True)
@@ -39,6 +46,12 @@ def main() -> None:
             for name, workload in workloads.ON_EACH_STORE.items():
                 if name in asked.only:
                     show(kind, workload(orca))
+    for name in asked.peers:
+        programs = environment(name, *PEERS[name].requirements)
+        with folder(programs) as here:
+            version = here.run("pip", "show", PEERS[name].requirements[0]).split("Version: ")[1].split()[0]
+            show(name, [Figure(f"packages of {version}", packages(programs), "installed")])
+            show(name, PEERS[name](here).figures())
 
 
 if __name__ == "__main__":

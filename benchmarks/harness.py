@@ -133,8 +133,10 @@ def _total(roots: Sequence[psutil.Process], measure: Callable[[psutil.Process], 
 
 
 def megabytes(*roots: psutil.Process) -> float:
-    """Resident, with their descendants."""
-    return _total(roots, lambda process: process.memory_info().rss) / 1e6
+    """Resident, with their descendants. Several processes share pages, which are then counted once."""
+    if len(_family(roots)) == 1:
+        return float(roots[0].memory_info().rss / 1e6)
+    return _total(roots, lambda process: process.memory_full_info().pss) / 1e6
 
 
 def idle_cpu(*roots: psutil.Process) -> float:
