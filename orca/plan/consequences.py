@@ -20,7 +20,7 @@ from orca.state import Fact, PipelineState, World
 
 def with_consequences(world: World, old: Project, changes: Sequence[Report], now: float) -> list[Report]:
     """`world` has the new project registered, and `changes` lead to it from `old`."""
-    downstream, orphaned = Downstream(world, now), set[str]()
+    downstream, orphaned = Downstream(world, now, is_first=not old.pipelines), set[str]()
     sensed = cache(lambda: _woken_by_fills(world, now))
     explained = []
     for change in changes:

@@ -17,9 +17,11 @@ _FEWEST_WALKS = 3
 
 
 class Downstream:
-    def __init__(self, world: World, now: float) -> None:
-        self._world, self._now = world, now
-        self._walks_left = max(_FEWEST_WALKS, _PIPELINES_WALKED // max(1, len(world.project.pipelines)))
+    def __init__(self, world: World, now: float, is_first: bool) -> None:
+        """In a project's first plan every pipeline is a change, so a large one gets no walk at all."""
+        self._world, self._now, size = world, now, max(1, len(world.project.pipelines))
+        walks = max(_FEWEST_WALKS, _PIPELINES_WALKED // size)
+        self._walks_left = 0 if is_first and walks < size else walks
 
     def of(self, name: str, keys: KeySet) -> list[Report]:
         project = self._world.project
