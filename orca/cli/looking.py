@@ -160,7 +160,7 @@ def _print_log(chunks: Iterable[bytes]) -> None:
 @command()
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 def graph(session: Session, mermaid: bool) -> None:
-    """Show the pipelines of orca.toml by level, with what each reads and writes."""
+    """Show what each pipeline of orca.toml reads and writes."""
     from orca.plan.lineage import graph_report
     from orca.render.graph import graph_lines, mermaid_lines
 
@@ -172,7 +172,7 @@ def graph(session: Session, mermaid: bool) -> None:
 
 @command()
 def watchdog(session: Session) -> None:
-    """Show what the watchdog watches, each value against its limit, and the latest alerts."""
+    """Show each watched value and its limit, and the latest alerts."""
     from orca.answers import looks
     from orca.render.watchdog import watchdog_lines
 

@@ -32,9 +32,10 @@ def plan(
     strict: bool,
     detailed_exitcode: bool,
 ) -> None:
-    """Show what registering would change, what would then run, its cost and when it would end.
+    """Show what would change and run, its cost and when it would end.
 
-    It writes nothing, runs none of your commands, and needs no store.
+    It compares orca.toml with what is registered. It writes nothing, runs none of your commands, and
+    needs no store.
     """
     from orca.compile.base import read_base
     from orca.plan.gates import Limits
