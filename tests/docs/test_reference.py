@@ -1,0 +1,116 @@
+"""The pages' links, configs and commands, checked against the product."""
+
+import re
+import tomllib
+from urllib.parse import urlsplit
+
+import click
+import pytest
+
+from orca.cli import orca
+from orca.compile import compile_text
+from tests.docs.pages import PAGES, ROOT, blocks, name_of, tokens
+
+COMMANDS_PAGE = ROOT / "docs/commands.md"
+COMMANDS = {
+    name: orca.get_command(click.Context(orca), name) for name in orca.list_commands(click.Context(orca))
+}
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
+
+
+def inlines(page, *types):
+    return [child for token in tokens(page) for child in token.children or () if child.type in types]
+
+
+def links(page):
+    """The file and the anchor of each relative link and image."""
+    for token in inlines(page, "link_open", "image"):
+        url = urlsplit(token.attrs.get("href") or token.attrs["src"])
+        if not url.scheme:
+            yield (page.parent / url.path).resolve() if url.path else page, url.fragment
+
+
+def anchors(page):
+    parsed = tokens(page)
+    headings = (parsed[at + 1].content for at, token in enumerate(parsed) if token.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def options_of(command):
+    return [set(param.opts) for param in command.params if isinstance(param, click.Option)]
+
+
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text))
+
+
+@each_page
+def test_links_and_anchors_resolve(page):
+    broken = [
+        (file, anchor)
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert set(others) <= {file for file, _ in links(readme)}
+
+
+def is_whole_config(text):
+    """A fragment has keys outside any table, or adds variables to a pipeline shown elsewhere."""
+    tables = tomllib.loads(text)
+    return all(isinstance(table, dict) for table in tables.values()) and all(
+        set(pipeline) != {"env"} for pipeline in tables.get("pipelines", {}).values()
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(text, id=name_of(page))
+        for page in PAGES
+        for language, text in blocks(page)
+        if language == "toml" and is_whole_config(text)
+    ],
+)
+def test_configs_compile(text, tmp_path):
+    assert set(compile_text(text, tmp_path).project.pipelines) == set(
+        tomllib.loads(text).get("pipelines", ())
+    )
+
+
+@each_page
+def test_every_command_shown_exists_with_its_options(page):
+    shown = [token.content for token in inlines(page, "code_inline")]
+    shown += [line for language, text in blocks(page) if language == "sh" for line in text.splitlines()]
+    for line in shown:
+        if match := re.match(r'orca ([a-z]+)\b([^#|>"]*)', line):
+            assert match[1] in COMMANDS, line
+            assert options_in(match[2]) <= set().union({"--help"}, *options_of(COMMANDS[match[1]])), line
+
+
+def test_the_table_of_commands_has_each_one_with_exactly_its_options():
+    table, settings = COMMANDS_PAGE.read_text().split("\n## ", 1)
+    listed = {}
+    for cell in re.findall(r"^\| (`.*?) \|", table, re.MULTILINE):
+        for usage in re.findall("`(.*?)`", cell):
+            if not usage.startswith("-"):
+                name = usage.split()[0]
+            listed.setdefault(name, set()).update(options_in(usage))
+    assert set(listed) == {name for name, command in COMMANDS.items() if not command.hidden}
+
+    shared = options_of(COMMANDS["status"])
+    for option in shared + options_of(orca):
+        assert option <= options_in(settings)
+    for name, written in listed.items():
+        own = [option for option in options_of(COMMANDS[name]) if option not in shared]
+        assert [option for option in own if not option & written] == [], name
+        assert written <= set().union(*own), name
+
+
+def test_help_cuts_no_summary_short_on_80_columns():
+    listing = orca.get_help(click.Context(orca, terminal_width=78)).split("Commands:")[1]
+    assert [line for line in listing.splitlines() if line.endswith("...")] == []
