@@ -223,7 +223,8 @@ def fill_up(disk):
 
 def test_a_runtime_says_that_the_disk_is_full_and_goes_on_when_it_is_not(cramped, small_disk):
     step = f"touch began; until [ -e go ]; do sleep 0.02; done; {RECORD}"
-    cramped.write(toml("a", start="2024-03-05", fills="all", run=step))
+    unwatched = '[watchdog]\ndisk_free_gb = "none"\n'  # or so small a disk would pause it at once
+    cramped.write(unwatched + toml("a", start="2024-03-05", fills="all", run=step))
     runtime = cramped.spawn("run", "--until-idle")
     wait_for((cramped.path / "began").exists)
     fill_up(small_disk)
