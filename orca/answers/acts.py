@@ -22,6 +22,7 @@ _LEFT_OUT = {
     "outside": "before the pipeline's start, after its end or not begun",
     "live": "in a live run or next in a rebuild",
     "done": "done (--rerun runs them again)",
+    "no_hole": "done, so not a hole to skip (mark it --missing first)",
     "missing": "not done, so not stale",
 }
 _RANGES_SHOWN = 5
@@ -113,11 +114,11 @@ def mark(store: Store, name: str, keys: str, how: Mark, now: float) -> Answer:
         is_all = keys.strip() == ALL_KEYS
         line = f"Dismissed the notices of {name}." if is_all else f"Nothing waits for {name} {keys} now."
         return Answer({"dataset": name, "ranges": keys, "marked": how}, [line])
-    marked, outside = pipelines.mark(store, name, keys, how, now)
+    marked, left_out = pipelines.mark(store, name, keys, how, now)
     with store.read() as world:
         report = {"pipeline": name, **_keys(world, name, marked), "marked": how}
-        answer = Answer(report, [f"Marked {_subject(report)} as {how}."])
-        return _leaving_out(answer, world, name, {"outside": outside})
+        line = f"Marked {_subject(report)} as {how}." if marked else f"Nothing to mark for {name}."
+        return _leaving_out(Answer(report, [line]), world, name, left_out)
 
 
 def resume(store: Store, run_id: int, now: float) -> Answer:

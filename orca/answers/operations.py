@@ -9,7 +9,7 @@ from dataclasses import asdict
 from orca.answers import looks
 from orca.partitions import time_text
 from orca.plan.reports import Report
-from orca.policy.budget import DAY, dollars
+from orca.policy.budget import DAY, charged_seconds, dollars
 from orca.state import Charge, Role
 from orca.store import Store, history
 
@@ -54,7 +54,7 @@ def _spend_by_day(charges: Iterable[Charge], since: float, now: float) -> list[R
     for charge in charges:
         started, ended = max(charge.started, since), min(now, charge.ended or now)
         for day in range(int(started // DAY), int(ended // DAY) + 1):
-            if (seconds := min(ended, (day + 1) * DAY) - max(started, day * DAY)) > 0:
+            if seconds := charged_seconds(charge, day * DAY, min(now, (day + 1) * DAY)):
                 totals, usd = days.setdefault(day, defaultdict(float)), dollars(charge.hourly or 0, seconds)
                 totals["usd"] += usd
                 totals["fill_usd"] += usd * charge.fill

@@ -8,7 +8,8 @@ from orca.partitions import EMPTY, Kind, union
 from orca.plan import neighbourhood
 from orca.plan.attention import attention_report
 from orca.plan.calendar import most_urgent
-from orca.plan.cells import cells_report, named_keys, shown_coverage, strip
+from orca.plan.cells import cells_report, named_keys, strip
+from orca.plan.coverage import coverage
 from orca.plan.reports import Report, pipeline_report
 from orca.policy.rebuilds import ALL_KEYS
 from orca.project import Pipeline
@@ -29,7 +30,7 @@ def overview(store: Store, now: float, search: str, page: int) -> Report:
         page = min(page, pages)
         rows = [
             pipeline_report(world, name, now)
-            | {"strip": strip(shown_coverage(world, world.states[name], now)), "troubled": name in troubled}
+            | {"strip": strip(coverage(world, world.states[name], now)), "troubled": name in troubled}
             for name in names[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]
         ]
         counts = {"total": len(world.project.pipelines), "found": len(names), "page": page, "pages": pages}
@@ -44,7 +45,7 @@ def _matches(pipeline: Pipeline, words: list[str]) -> bool:
 def calendar(store: Store, name: str, now: float, show: str) -> Report:
     with store.read() as world:
         state = world.state_of(name)
-        return cells_report(world, state.pipeline, shown_coverage(world, state, now), show)
+        return cells_report(world, state.pipeline, coverage(world, state, now), show)
 
 
 def pipeline(store: Store, name: str, now: float, show: str, keys: str) -> Report:
@@ -52,7 +53,7 @@ def pipeline(store: Store, name: str, now: float, show: str, keys: str) -> Repor
     why, error, selected, asked = None, None, EMPTY, None
     with store.read() as world:
         state, alive = world.state_of(name), store.alive(world)
-        defined, covered = state.pipeline, shown_coverage(world, state, now)
+        defined, covered = state.pipeline, coverage(world, state, now)
         try:
             selected = named_keys(world, defined, keys, union(covered.values())) if keys else EMPTY
         except UsageError as mistake:
@@ -94,7 +95,7 @@ def lineage(store: Store, now: float, search: str) -> Report:
                 "hidden": sum(near not in numbers for near in (*before, *after)),
             }
             if node.sort == "pipeline":
-                covered = shown_coverage(world, world.states[node.name], now)
+                covered = coverage(world, world.states[node.name], now)
                 report["state"] = most_urgent(union(covered.values()), covered) or "missing"
                 report["kind"] = project.pipelines[node.name].partitions.value
             nodes.append(report)

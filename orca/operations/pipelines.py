@@ -35,11 +35,12 @@ def unpause_tripped(store: Store) -> list[str]:
         return names
 
 
-def mark(store: Store, pipeline: str, keys: str, how: Mark, now: float) -> tuple[KeySet, KeySet]:
-    """The keys marked, and those dropped because the pipeline has no such partition."""
+def mark(store: Store, pipeline: str, keys: str, how: Mark, now: float) -> tuple[KeySet, dict[str, KeySet]]:
+    """The keys marked, and those left out, by why."""
     listed = list_keys(store, pipeline, keys)
     with store.write() as world:
         state = world.state_of(pipeline)
         chosen, outside = resolve(world, state, keys, listed, now)
-        world.journal.action = f"marked {world.subject(pipeline, chosen)} as {how}"
-        return marks.mark(world, state, chosen, how, now), outside
+        if marked := marks.mark(world, state, chosen, how, now):
+            world.journal.action = f"marked {world.subject(pipeline, marked)} as {how}"
+        return marked, {"outside": outside, "no_hole": chosen - marked}

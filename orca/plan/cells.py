@@ -9,24 +9,15 @@ from itertools import groupby, pairwise
 from orca.errors import UsageError
 from orca.partitions import EMPTY, Grid, KeySet, Kind, convert_all, parse_keyed, parse_keys, union
 from orca.plan.calendar import laid_out, most_urgent
-from orca.plan.coverage import coverage as by_state
 from orca.plan.reports import Report
-from orca.plan.why_links import needing_person
 from orca.policy.rebuilds import ALL_KEYS
 from orca.project import Pipeline
-from orca.state import PipelineState, World
+from orca.state import World
 
 MOST_KEYED_CELLS = 200
 STRIP_CELLS = 36
 
 Coverage = Mapping[str, KeySet]
-
-
-def shown_coverage(world: World, state: PipelineState, now: float) -> Coverage:
-    """A done partition whose rerun failed shows as failed, which is what its `why` says."""
-    found = by_state(world, state, now)
-    failed = needing_person(state) & (found["done"] | found["stale"])
-    return {word: keys | failed if word == "failed" else keys - failed for word, keys in found.items()}
 
 
 def named_keys(world: World, pipeline: Pipeline, text: str, known: KeySet) -> KeySet:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from orca.errors import UsageError
 from orca.partitions import WHOLE, KeySet, Kind, check_keyed, convert_all, minute_text, parse_keys
-from orca.plan.coverage import coverage
+from orca.plan.coverage import coverage, needing_person
 from orca.plan.reports import Report, keys_command, time_or_null
-from orca.plan.why_links import Inquiry, Link, Partition, needing_person
+from orca.plan.why_links import Inquiry, Link, Partition
 from orca.policy.ranges import late
 from orca.policy.readiness import Gap
 from orca.policy.reason import Reason
@@ -18,6 +18,18 @@ from orca.state import Fact, Owner, PipelineState, Role, Run, World
 MOST_FOLLOWED = 1000  # links
 _ENDS_SHOWN = 4  # links at each end of a long chain
 _MOST_ERRORS = 3
+_BY_NEED = [
+    "failed",
+    "unfinished",
+    "retrying",
+    "late",
+    "waiting",
+    "sensed",
+    "stale",
+    "running",
+    "queued",
+    "missing",
+]
 
 
 def why_report(
@@ -58,10 +70,10 @@ def _most_in_need(
     world: World, state: PipelineState, among: KeySet | None, now: float
 ) -> tuple[Partition, str]:
     pipeline, found = state.pipeline, coverage(world, state, now)
-    found |= {"failed": needing_person(state), "late": late(state, now), "sensed": state.pending.keys}
+    found |= {"unfinished": needing_person(state), "late": late(state, now), "sensed": state.pending.keys}
     for word in ("waiting", "sensed"):
         found[word] -= state.keys(Fact.SKIPPED)
-    for word in ("failed", "retrying", "late", "waiting", "sensed", "stale", "running", "queued", "missing"):
+    for word in _BY_NEED:
         if keys := found[word] if among is None else found[word] & among:
             return Partition(state, keys.first), f"the first {word} partition"
     settled = found["done"] | found["skipped"]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from orca.partitions import EMPTY, KeySet, Kind, duration_text, eta_text, minute_text, union
+from orca.plan.coverage import failed_keys, needing_person
 from orca.plan.reports import keys_command, pending_waits
 from orca.policy.budget import hourly_price
 from orca.policy.fill_status import rate
@@ -55,11 +56,6 @@ class Partition:
     @property
     def keys(self) -> KeySet:
         return KeySet.one(self.key)
-
-
-def needing_person(state: PipelineState) -> KeySet:
-    owed = union(run.owed for run in state.runs.failed.values() if run.kind is state.pipeline.partitions)
-    return (owed | (state.keys(Fact.TRIED) - state.done)) - state.runs.live_keys
 
 
 @dataclass(frozen=True)
@@ -267,7 +263,11 @@ class Inquiry:
         kind = state.pipeline.partitions
         for run in reversed(state.runs.failed_over(at.keys)):
             if at.key in run.owed and run.kind is kind:
-                return self._in_failed_run(at, run)
+                link = self._in_failed_run(at, run)
+                if at.key in failed_keys(state) or at.key in state.runs.live_keys:
+                    return link
+                text = f"its own steps succeeded, but {link.reason.text}"
+                return replace(link, state="done", reason=replace(link.reason, text=text))
         if at.key not in state.keys(Fact.TRIED) - state.done - state.keys(Fact.SKIPPED):
             return None
         ours = (run for run in self.cancelled if run.pipeline == state.name and run.kind is kind)

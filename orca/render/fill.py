@@ -16,7 +16,7 @@ def fill_lines(fill: Report, held: bool = False) -> list[str]:
     """Progress, then the next move, then what waits for the lag."""
     counts = {"in runs": "live", "failed": "failed", "stale": "stale", "skipped": "skipped"}
     progress = [done_text(fill), *(f"{fill[key]:,} {word}" for word, key in counts.items() if fill[key])]
-    figures = "; ".join(filter(None, [", ".join(progress), _pace(fill), _spend(fill)]))
+    figures = "; ".join(filter(None, [", ".join(progress), "" if held else _pace(fill), _spend(fill)]))
     return list(filter(None, [figures, _next_move(fill, held), _lag(fill)]))
 
 

@@ -86,6 +86,9 @@ class World:
             return self.states[name]
         if name in self.states:
             raise NotFoundError(f"{name} is retired: put it back in orca.toml and run `orca register`")
+        for pipeline in self.project.pipelines.values():
+            if pipeline.renamed_from == name:
+                raise NotFoundError(f"{name} was renamed: it is {pipeline.name} now")
         near = get_close_matches(name, self.project.pipelines, n=1)
         fix = f"did you mean {near[0]}?" if near else "if it is new in orca.toml, run `orca register`"
         raise NotFoundError(f"no pipeline {name!r} is registered: {fix}")

@@ -9,7 +9,18 @@ from orca.answers import acts, datasets, looks, operations, views
 from orca.state import Status
 from orca.web.site import TheSite
 
-router = APIRouter(prefix="/api")
+
+class Failure(BaseModel):
+    error: str
+
+
+router = APIRouter(
+    prefix="/api",
+    responses={
+        "4XX": {"model": Failure, "description": "The request was refused, and nothing changed."},
+        503: {"model": Failure, "description": "There is no store yet, or it is out of reach."},
+    },
+)
 
 Json = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The newest so many.")]

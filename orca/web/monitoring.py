@@ -34,7 +34,8 @@ _HELP = {
 }
 
 
-@router.get("/healthz")
+@router.head("/healthz", include_in_schema=False)
+@router.get("/healthz", responses={503: {"description": "No runtime is ticking."}})
 def healthz(site: TheSite) -> JSONResponse:
     """200 while some runtime is ticking, and otherwise 503. It needs no token."""
     with site.reading() as store, store.read() as world:

@@ -4,26 +4,43 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from orca.store import Store, open_store
+from orca.store.store import sqlite_file
 
 
 class Site:
     def __init__(self, url: str, now: Callable[[], float]) -> None:
         self._url, self.now = url, now
         self._reader: Store | None = None
+        self._reader_inode: int | None = None
         self._lock = threading.Lock()
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
         """Requests take turns at one connection, whose World then only has to catch up."""
         with self._lock:
+            # A connection would go on reading a file that has been deleted or replaced.
+            if (inode := self._inode()) != self._reader_inode:
+                self._drop_reader()
             self._reader = self._reader or open_store(self._url, read_only=True)
+            self._reader_inode = inode
             yield self._reader
+
+    def _inode(self) -> int | None:
+        path = sqlite_file(self._url, must_exist=False)
+        with suppress(OSError):
+            return path.stat().st_ino if path else None
+        return None
+
+    def _drop_reader(self) -> None:
+        if self._reader:
+            self._reader.close()
+            self._reader = None
 
     @contextmanager
     def acting(self, request: Request) -> Iterator[Store]:
@@ -35,9 +52,7 @@ class Site:
 
     def close(self) -> None:
         with self._lock:
-            if self._reader:
-                self._reader.close()
-                self._reader = None
+            self._drop_reader()
 
 
 async def _site(request: Request) -> Site:

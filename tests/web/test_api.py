@@ -71,7 +71,7 @@ def test_everything_can_be_seen_and_done(project, serve):
     queued = web.post("/api/pipelines/days/start").json()
     assert queued["holds"] == ["days is held: paused by a person: `orca unpause days`"]
     assert web.post(f"/api/runs/{queued['id']}/cancel").json()["status"] == "cancelled"
-    web.post("/api/pipelines/days/mark", json={"keys": "2024-03-10", "state": "skipped"}).raise_for_status()
+    web.post("/api/pipelines/days/mark", json={"keys": "2024-03-10", "state": "done"}).raise_for_status()
     operations = web.get("/api/operations").json()
     assert [runtime["alive"] for runtime in operations["runtimes"]] == [True]
     assert [(each["who"].split()[0], each["what"]) for each in operations["actions"]][-2::-1] == [
@@ -81,7 +81,7 @@ def test_everything_can_be_seen_and_done(project, serve):
         ("dana", "paused days"),
         ("127.0.0.1", f"started run {queued['id']} of days 2024-03-14"),
         ("127.0.0.1", f"cancelled run {queued['id']} of days"),
-        ("127.0.0.1", "marked days 2024-03-10 as skipped"),
+        ("127.0.0.1", "marked days 2024-03-10 as done"),
     ]
     assert web.server.stop() == 0
 
@@ -119,7 +119,27 @@ def test_mistakes_get_a_message_and_a_status(project, serve, store):
         answer = web.request(method, path, content=body, headers={"content-type": "application/json"})
         assert (answer.status_code, message in answer.json()["error"]) == (status, True), answer.text
     assert web.get("/api/runs").json() == []
-    validate(web.get("/api/openapi.json").json())
+    described = web.get("/api/openapi.json").json()
+    validate(described)
+    assert set(described["paths"]["/api/runs"]["get"]["responses"]) == {"200", "4XX", "503"}
+
+
+@one_store
+def test_marking_says_what_it_left_alone(project, serve, store):
+    Sim(store, CONFIG, root=project.path)
+    web = serve()
+
+    def mark(keys, state):
+        return web.post("/api/pipelines/days/mark", json={"keys": keys, "state": state}).json()["lines"]
+
+    mark("2024-03-10", "done")
+    left_out = "Left out 2024-03-10: done, so not a hole to skip (mark it --missing first)."
+    assert mark("2024-03-10", "skipped") == ["Nothing to mark for days.", left_out]
+    assert mark("2024-03-10..2024-03-11", "skipped") == ["Marked days 2024-03-11 as skipped.", left_out]
+    assert [each["what"] for each in web.get("/api/operations").json()["actions"]] == [
+        "marked days 2024-03-11 as skipped",
+        "marked days 2024-03-10 as done",
+    ]
 
 
 @one_store

@@ -4,8 +4,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from orca.operations import runs
+from orca.state import Owner, Role
 from tests.project_dir import PATIENCE, wait_for
-from tests.sim import toml
+from tests.sim import Sim, toml
 from tests.web.browser import chromium
 
 pytestmark = pytest.mark.stores("sqlite")
@@ -120,6 +122,46 @@ def test_a_failed_rebuild_is_resumed_to_its_end(project, visit):
     press(page, "Resume run 1")
     expect(page.locator("h1")).to_contain_text("succeeded")
     expect(page.locator("#facts")).to_contain_text("2 of 2 pipelines done")
+
+
+def test_a_pipeline_is_paused_run_and_cancelled_by_its_buttons(visit):
+    page = visit(toml("whole", partitions="none"), "/pipelines/whole")
+    press(page, "Pause")
+    expect(page.locator("#held")).to_contain_text("paused by a person")
+    press(page, "Run now")
+    expect(page.get_by_role("status").locator("code")).to_have_text("orca unpause whole")
+    page.locator("#run-1 a").click()
+    page.once("dialog", lambda question: question.accept())
+    press(page, "Cancel run")
+    expect(page.locator("#log")).to_contain_text("It never started.")
+    page.get_by_role("link", name="whole").click()
+    press(page, "Unpause")
+    expect(page.locator("#held")).to_have_count(0)
+    press(page, "Run now")
+    expect(page.locator("#run-2")).to_contain_text("succeeded")
+
+
+def test_operations_shows_workers_machines_and_spend_on_a_phone(browser, project, serve, store):
+    paid = toml("paid", placement="ec2", head_type="box")
+    sim = Sim(store, '[ec2]\nami = "a"\n[prices]\nbox = 1\n' + paid, "2024-03-15T10:00:00Z", project.path)
+    runs.start(store, "paid", None, sim.now)
+    (run,) = sim.tick()
+    with store.write() as world:
+        machine = world.machines[run.owner]
+        machine.handles, machine.trouble = ["i-0123456789abcdef0"], "there is no capacity"
+        world.save_machine(machine)
+        world.save_owner(Owner("w", "gpu-box-1.internal.example", 4121, 0, Role.WORKER, "gpu", 2))
+    with browser.new_context(viewport={"width": 360, "height": 700}) as context:
+        page = context.new_page()
+        page.goto(str(serve().base_url.join("/operations")))
+        expect(page.locator("#workers")).to_contain_text("not answering")
+        expect(page.locator("#machines")).to_contain_text(
+            re.compile("i-0123456789abcdef0.*no capacity", re.S)
+        )
+        expect(page.locator("#spend")).to_contain_text("$2.40")
+        assert page.evaluate(
+            "[...document.querySelectorAll('.scrolls')].every(t => t.scrollWidth <= t.clientWidth)"
+        )
 
 
 def test_the_calendar_is_one_tab_stop_and_zooms_by_keyboard(visit):

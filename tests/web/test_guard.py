@@ -23,7 +23,12 @@ def test_another_site_can_neither_act_nor_read(serve, sim):
         {"host": "127.0.0.1.other.test"},
         {"host": "["},
     ):
-        for method, path in (("POST", PAUSE), ("GET", "/api/status"), ("GET", "/"), ("GET", "/metrics")):
+        for method, path in (
+            ("POST", PAUSE),
+            ("GET", "/api/status"),
+            ("GET", "/"),
+            ("GET", "/static/orca.js"),
+        ):
             assert web.request(method, path, headers=headers).status_code == 403, headers
     link = {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}
     assert (web.get("/api/status", headers=link).status_code, web.post(PAUSE, headers=link).status_code) == (
@@ -37,10 +42,10 @@ def test_another_site_can_neither_act_nor_read(serve, sim):
 
 def test_a_token_guards_everything_but_health(serve):
     web = serve(env={"ORCA_UI_TOKEN": "sésame"})
-    for path in ("/", "/api/status", "/api/openapi.json", "/metrics"):
+    for path in ("/", "/api/status", "/api/openapi.json", "/metrics", "/static/orca.css"):
         for given in ("", "Bearer", "Bearer sesame", "Basic !", "Basic é"):
             assert web.get(path, headers={"authorization": given.encode()}).status_code == 401
-    assert web.get("/healthz").status_code == 503
+    assert web.get("/healthz").status_code == web.head("/healthz").status_code == 503
     bearer = {"authorization": "Bearer sésame".encode(), "host": "orca.test"}
     assert web.get("/api/status", headers=bearer).status_code == 200
     assert (

@@ -1,12 +1,13 @@
 import re
+from pathlib import Path
 
 import pytest
 
-from orca.operations import pipelines
+from orca.operations import pipelines, runs
 from orca.partitions import parse_time
 from orca.store import open_store
 from tests.project_dir import NOW, wait_for
-from tests.sim import toml
+from tests.sim import Sim, failing, toml
 
 one_store = pytest.mark.stores("sqlite")
 
@@ -19,6 +20,12 @@ def page(web, path, **query):
 
 def cells(html):
     return html.count('role="gridcell"')
+
+
+def delete_store(store_url):
+    path = Path(store_url.removeprefix("sqlite:"))
+    for file in path.parent.glob(f"{path.name}*"):
+        file.unlink()
 
 
 def mark_done(store_url, name, keys):
@@ -62,7 +69,7 @@ def test_every_kind_has_a_bounded_calendar(project, serve, store_url):
     web = serve()
     shown = {kind: page(web, f"/pipelines/{kind}") for kind in (*starts, "keyed", "none")}
     counts = {kind: cells(html) for kind, html in shown.items()}
-    assert counts == {"hourly": 596, "daily": 14, "weekly": 10, "monthly": 14, "keyed": 100, "none": 1}
+    assert counts == {"hourly": 596, "daily": 14, "weekly": 10, "monthly": 14, "keyed": 100, "none": 0}
     assert max(map(len, shown.values())) < 200_000
 
     for name, total, zoomed in (("hourly", 100_000, 168), ("keyed", 20_000, 200)):
@@ -101,6 +108,60 @@ def test_many_keys_make_small_pages(project, serve):
         assert len(page(web, path)) < 80_000
 
 
+@one_store
+def test_the_pages_follow_a_store_that_comes_goes_and_is_made_again(project, serve, store_url):
+    web = serve()
+    for name in ("first", "second"):
+        assert web.get("/").status_code == 503
+        project.write(toml(name))
+        project.orca("register")
+        assert [each["name"] for each in web.get("/api/pipelines").json()] == [name]
+        delete_store(store_url)
+    with open_store(store_url) as store:
+        Sim(store, toml("third"), root=project.path)
+        assert [each["name"] for each in web.get("/api/pipelines").json()] == ["third"]
+        # Letting go of the old file took nothing from the new one.
+        assert [each["name"] for each in project.json("status")["pipelines"]] == ["third"]
+
+
+@one_store
+def test_retired_and_renamed_pipelines_say_so_and_keep_their_runs(project, serve, store):
+    sim = Sim(store, toml("old") + toml("gone"), root=project.path)
+    for name in ("old", "gone"):
+        runs.start(store, name, None, sim.now)
+    sim.settle()
+    sim.register(toml("new", renamed_from="old"))
+    web = serve()
+    assert "old was renamed: it is new now" in web.get("/pipelines/old").text
+    assert "gone is retired" in web.get("/pipelines/gone").text
+    assert ">new</a>" in page(web, "/runs/1") and ">gone</a>" in page(web, "/runs/2")
+
+
+@one_store
+def test_one_failed_key_does_not_fail_those_that_wait_for_the_gather_with_it(project, serve, store):
+    steps = [{"name": "get", "run": "true"}, {"name": "index", "run": "true", "kind": "gather"}]
+    sim = Sim(store, toml("days", start="2024-03-12", steps=steps), root=project.path)
+    runs.start(store, "days", "@all", sim.now)
+    sim.settle(fail=failing("2024-03-13"))
+    web = serve()
+    assert web.get("/api/pipelines/days/calendar").json()["counts"] == {"done": 2, "failed": 1}
+    assert "days 2024-03-13 has failed" in page(web, "/pipelines/days")
+    beside = page(web, "/pipelines/days", keys="2024-03-12")
+    assert "days 2024-03-12 is done: its own steps succeeded, but run 1 failed" in beside
+
+
+@one_store
+def test_a_paused_fill_gives_no_eta(project, serve, store):
+    sim = Sim(store, toml("days", start="2024-03-01", fills="all", fill_max_runs=1), root=project.path)
+    (run,) = sim.tick()
+    sim.now += 60
+    sim.finish(run.id)
+    web = serve()
+    assert "an hour, ETA" in page(web, "/pipelines/days")
+    pipelines.set_paused(store, "days", True)
+    assert "an hour, ETA" not in page(web, "/pipelines/days")
+
+
 def test_runs_are_paged(project, serve):
     project.write(toml("days", start="2024-01-01"))
     project.orca("register")
@@ -118,5 +179,8 @@ def test_a_failed_rerun_shows_as_failed_and_a_trip_comes_up(project, serve, stor
     web.post("/api/pipelines/days/start", json={"keys": "2024-03-13"}).raise_for_status()
     wait_for(lambda: web.get("/api/watchdog").json()["paused"])
     assert web.get("/api/pipelines/days/calendar").json()["counts"] == {"done": 1, "failed": 1}
+    covered = web.get("/api/pipelines/days").json()["coverage"]
+    assert (covered["done"]["ranges"], covered["failed"]["ranges"]) == ("2024-03-14", "2024-03-13")
+    assert 'orca_partitions{pipeline="days",state="failed"} 1\n' in web.get("/metrics").text
     assert "See the watchdog" in page(web, "/")
     assert "Unpause 1 pipeline" in page(web, "/operations")

@@ -5,11 +5,18 @@ import { parse, refreshIn } from "./live.js";
 const answer = document.getElementById("answer");
 const preview = document.getElementById("preview");
 
+// Text, with the commands that it suggests set as code.
+function prose(line) {
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  const paragraph = document.createElement("p");
+  paragraph.append(...line.split(/`(orca [^`]+)`/).map((piece, n) => (n % 2 ? code(piece) : piece)));
+  return paragraph;
+}
+
 function tell(lines, isError = false) {
-  const paragraphs = lines.map((textContent) => Object.assign(document.createElement("p"), { textContent }));
   answer.hidden = false;
   answer.classList.toggle("alarm", isError);
-  answer.firstElementChild.replaceChildren(...paragraphs);
+  answer.firstElementChild.replaceChildren(...lines.map(prose));
 }
 
 // Gives the response to `use`. A second press while the first is on its way does nothing.
