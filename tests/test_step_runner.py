@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.partitions import Kind
 from orca.project import Pipeline, Secret, Step
 from orca.runtime.launch import Launcher
@@ -36,7 +36,7 @@ def test_the_function_gets_its_run_and_bounds_and_can_report(call):
         timezone="America/New_York",
     )
     assert ended.log == "p main 8 2 fill 2024-03-10 00:00:00-05:00 2024-03-11 00:00:00-04:00\n"
-    assert (ended.error, ended.reports) == ("", [Report("out", "5")])
+    assert (ended.error, ended.reports) == ("", [StepReport("out", "5")])
 
 
 def test_a_keyed_gather_gets_its_keys_as_text(call):
@@ -97,4 +97,4 @@ def test_a_projects_files_may_have_names_that_are_taken(call, tmp_path, module):
     (tmp_path / "orca/__init__.py").touch()
     code = "from orca.step import Context\nfrom job import NAME\nasync def go(c): c.snapshot(NAME)"
     (tmp_path / f"{module.replace('.', '/')}.py").write_text(code)
-    assert call("NAME = 'mine'", f"{module}:go").reports == [Report("out", "mine")]
+    assert call("NAME = 'mine'", f"{module}:go").reports == [StepReport("out", "mine")]

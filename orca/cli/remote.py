@@ -63,9 +63,9 @@ def worker(
 @click.option("--head", metavar="ADDRESS", help="Be a worker of the machine, whose head has this address.")
 def machine(session: Session, machine_id: str, head: str | None) -> None:
     """What a pod or an instance runs, in the project's folder. orca starts it; you needn't."""
-    from orca.runtime.cluster import WorkerInstance, await_workers
     from orca.runtime.cutoff import cutoff
     from orca.runtime.on_machine import OnMachine
+    from orca.runtime.worker_instances import WorkerInstance, await_worker_instances
 
     with cutoff() as answered, session.open() as store:
         store.root = str(Path.cwd())
@@ -76,7 +76,7 @@ def machine(session: Session, machine_id: str, head: str | None) -> None:
             say(f"A worker of machine {machine_id}, whose head is {head}.")
             WorkerInstance(store, machine_id, head, clock).serve(answered)
         else:
-            await_workers(store, machine_id, clock, answered)
+            await_worker_instances(store, machine_id, clock, answered)
             _serve(store, OnMachine(clock, machine_id, answered), f"Machine {machine_id}.")
 
 

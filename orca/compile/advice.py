@@ -9,6 +9,7 @@ from orca.compile.fill_settings import lag_text
 from orca.compile.nearest import Nearest
 from orca.compile.refusals import Draft, read_paths
 from orca.partitions import Grid, Kind, Schedule, parse_time
+from orca.project import PAID_PLACEMENTS
 
 _SAMPLE_FROM = parse_time("2024-01-01")  # a Monday, in a leap year
 _SAMPLE_SIZES = {Kind.HOURLY: 24, Kind.DAILY: 366, Kind.WEEKLY: 53, Kind.MONTHLY: 24}
@@ -27,7 +28,7 @@ def advise(drafts: Mapping[str, Draft], declared: Collection[str]) -> Iterator[P
                 guess = f'did you mean "{near}"? If not, ' if near else ""
                 fix = f'{guess}declare it as [datasets."{dataset}"]'
                 yield draft.problem(path, f'it reads "{dataset}", which no pipeline writes; {fix}')
-        is_paid = pipeline.placement in ("ec2", "kubernetes")
+        is_paid = pipeline.placement in PAID_PLACEMENTS
         if pipeline.fills_all and is_paid and pipeline.fill_budget_per_day is None:
             yield draft.problem(
                 ("fills",),

@@ -14,7 +14,7 @@ from orca.state.records import MADE_UP_ID
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class StepReport:
     """What a step said of a dataset it writes. None leaves it to orca: its own ID, the step's keys."""
 
     dataset: str
@@ -30,7 +30,7 @@ class Result:
     ended: float
     error: str = ""
     stopped: bool = False  # orca ended it, so it neither succeeded nor failed
-    reports: Sequence[Report] = ()
+    reports: Sequence[StepReport] = ()
     real_times: tuple[float, float] | None = None  # `started` and `ended`, whatever --now says
 
 
@@ -93,9 +93,9 @@ def _commit(world: World, state: PipelineState, run: Run, result: Result, now: f
         reports = [report for report in said if report.changed]
         # "No change" is believed only if no earlier attempt can have changed the data unannounced.
         if not reports and (not said or keys & state.keys(Fact.UNFINISHED)):
-            reports = [Report(dataset)]
+            reports = [StepReport(dataset)]
         elif reports and all(r.partitions for r in reports) and _has_unseen(world, state, dataset, keys):
-            reports.append(Report(dataset))
+            reports.append(StepReport(dataset))
         for report in reports:
             commit_id = snapshots.new_commit_id(world)
             snapshot = report.snapshot or f"{MADE_UP_ID}{commit_id}"

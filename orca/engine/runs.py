@@ -186,7 +186,7 @@ def withdraw(world: World, run: Run, why: str, now: float) -> None:
     set_status(world, run, Status.CANCELLED, now)
 
 
-def catch_up(world: World, run: Run, finished: KeySet, commits: Iterable[Commit], now: float) -> None:
+def bring_up_to_date(world: World, run: Run, finished: KeySet, commits: Iterable[Commit], now: float) -> None:
     """Tells a run from history what an open one is told as it happens: keys `finished`, and `commits`."""
     state = world.states[run.pipeline]
     if run.kind is not state.pipeline.partitions:

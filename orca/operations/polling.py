@@ -8,7 +8,7 @@ from orca.engine import snapshots
 from orca.policy.polls import not_committed, possible_writers
 from orca.policy.rebuilds import ALL_KEYS, is_keyed, notice_fix
 from orca.project import Dataset
-from orca.sources.capture import printable
+from orca.sources.capture import short_line
 from orca.sources.interface import Request
 from orca.state import World
 from orca.state.sources import Found, Held, Notice, Polled, SourceState
@@ -130,7 +130,7 @@ def _commit(db: Database, world: World, source: SourceState, found: list[Found],
             if not sensing.note:
                 continue
             start = f"{sensing.pipeline} can't use snapshot "
-            unusable.append(printable(f"{start}{left.snapshot} of {dataset}: {sensing.note}"))
+            unusable.append(short_line(f"{start}{left.snapshot} of {dataset}: {sensing.note}"))
             # Only a sensor's latest is kept, since a writer that errs once may err for ever.
             source.notices = [notice for notice in source.notices if not notice.text.startswith(start)]
             _post(world, source, Notice(unusable[-1], ALL_KEYS))

@@ -82,8 +82,7 @@ def _check_retiring(world: World, compiled: Compiled, may_retire: bool) -> None:
     kept = compiled.project.pipelines.keys() | registration.renames(world, compiled.project).keys()
     gone = [name for name in world.project.pipelines if name not in kept]
     if gone and not may_retire:
-        names = ", ".join(gone[:5]) + (f" and {len(gone) - 5:,} more" if len(gone) > 5 else "")
         raise UsageError(
-            f"{compiled.source.filename} no longer has {names}: put back what is missing, "
+            f"{compiled.source.filename} no longer has {some(gone, 5)}: put back what is missing, "
             "or retire it with `orca register`"
         )

@@ -98,7 +98,7 @@ def resume(store: Store, run_id: int, now: float) -> Run:
             state = world.state_of(run.pipeline)
             run.version = run.version or state.pipeline.data_version
             commits = history.commits_since(store.db, state, run)
-            runs.catch_up(world, run, history.finished_since(store.db, run), commits, now)
+            runs.bring_up_to_date(world, run, history.finished_since(store.db, run), commits, now)
         runs.resume(world, run, now)
         world.journal.action = f"resumed run {run.id} of {run.pipeline}"
         return run

@@ -1,4 +1,4 @@
-"""A machine as EC2 instances: a head and its workers, found again by their tags."""
+"""A machine as EC2 instances: a head and its worker instances, found again by their tags."""
 
 from __future__ import annotations
 

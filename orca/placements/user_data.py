@@ -33,7 +33,7 @@ echo "orca: ending this instance after exit $?"
 
 
 def user_data(settings: Ec2Settings, machine_id: str, workers: int, head_address: str | None = None) -> str:
-    """The head's or, given the head's address, a worker's."""
+    """The head's or, given the head's address, a worker instance's."""
     script = _SCRIPT.format(
         seconds=START_SECONDS,
         workers=workers,

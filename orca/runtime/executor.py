@@ -21,7 +21,7 @@ from orca.policy.steps import Task, next_tasks
 from orca.project import Pipeline
 from orca.runtime.launch import Launch, Launcher
 from orca.runtime.processes import Exit, Processes
-from orca.state import Run, World
+from orca.state import Run, Status, World
 from orca.state.records import LogTail
 from orca.store import Store, history
 from orca.store.logs import RunLog
@@ -68,7 +68,8 @@ class Executor:
         clock: Callable[[], float],
         shares_logs: bool = False,
     ) -> None:
-        self._share_at = 0 if shares_logs else inf
+        self._shares_logs = shares_logs  # whether the store gets each log's tail
+        self._share_at = 0.0
         self._store, self._owner, self._clock = store, owner, clock
         self._processes, self._launcher = processes, launcher
         self._attempts: dict[tuple[int, int], Attempt] = {}  # by run and attempt
@@ -80,6 +81,8 @@ class Executor:
     @property
     def due_in(self) -> float:
         """The seconds until it wants a tick, though no step has ended."""
+        if not self._shares_logs:
+            return inf
         unshared = any(attempt.log.written != attempt.shared for attempt in self._attempts.values())
         return self._share_at - time.monotonic() if unshared else inf
 
@@ -117,7 +120,7 @@ class Executor:
             elif not attempt.flights and draining:
                 runs.interrupt(world, attempt.pipeline, run, now)
             attempt.sharing = attempt.shared
-            if is_time_to_share or (run.owner is None and self._share_at < inf):
+            if is_time_to_share or (self._shares_logs and run.status is not Status.RUNNING):
                 self._share(world, run, attempt)
         return ended
 

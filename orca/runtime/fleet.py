@@ -103,13 +103,12 @@ class Fleet:
         return self._pass is not None or (bool(ending) and not self._error)
 
     def record(self, world: World, now: float) -> list[Run]:
-        """In a transaction: takes on unlaunched machines, and records a pass. Returns the runs that ended."""
-        self._recorded = self._pass if self._pass and self._pass.done else None
-        ended = []
-        for machine in self._mine(world) if self._recorded else ():
-            if self._recorded and machine.id in self._recorded.wanted:
-                ended += self._record(world, machine, self._recorded, now)
-        return ended
+        """In a transaction: records the pass, if one is done. Returns the runs that ended."""
+        found = self._recorded = self._pass if self._pass and self._pass.done else None
+        if found is None:
+            return []
+        covered = [machine for machine in self._mine(world) if machine.id in found.wanted]
+        return [run for machine in covered for run in self._record(world, machine, found, now)]
 
     def take_on(self, world: World, owner: str, now: float) -> None:
         """In a transaction: becomes the launcher of the machines that have no live one."""
@@ -194,9 +193,7 @@ class Fleet:
             work.refused = {name: str(error) for name, m in work.wanted.items() if self._is_to_launch(m)}
             ending = (m for m in work.wanted.values() if m.phase is Phase.ENDING)
             work.gone = {m.id for m in ending if not machines.is_launched(m)}
-        except (
-            Exception
-        ) as error:  # a provider's library raises what it likes, and none of it may end the runtime
+        except Exception as error:  # whatever a provider's library raises must not end the runtime
             work.error = str(error) or type(error).__name__
         finally:
             work.done = True

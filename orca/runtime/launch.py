@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.partitions import Kind
 from orca.project import Pipeline, Step
@@ -40,7 +40,7 @@ class Launch:
     error_file: str
     keys_file: str | None
 
-    def collect(self) -> list[Report]:
+    def collect(self) -> list[StepReport]:
         """What the step wrote to ORCA_OUTPUT. A mistake there is a UsageError."""
         return read_output(self.output_file, self.step, self.keyed)
 

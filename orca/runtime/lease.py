@@ -44,7 +44,7 @@ class Lease:
         self._store, self._seconds = store, seconds
         self._presence = store.presence(world)
         self.owner = owner
-        self.scratch = self._presence.scratch(self.owner.id)
+        self.scratch_folder = self._presence.scratch_folder(self.owner.id)
         self.pause = min(_LONGEST_PAUSE, seconds / 8)  # also the longest wait before trying the store again
         try:
             self._lock = self._presence.arrive(self.owner.id)

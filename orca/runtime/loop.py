@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from orca.errors import StoreError
 from orca.runtime.duty import Duty
@@ -35,6 +35,14 @@ class Observer(Protocol):
 
     def notice(self, text: str) -> None:
         """Something a person should know."""
+
+
+class _Shift(NamedTuple):
+    """What lasts as long as one lease."""
+
+    lease: Lease
+    processes: Processes[Flight]
+    executor: Executor
 
 
 class Runtime:
@@ -79,10 +87,12 @@ class Runtime:
         try:
             with Processes[Flight](inherit=(lease.steps_fd,)) as processes:
                 launcher = Launcher(
-                    lease.scratch, {OWNER_VARIABLE: lease.owner.id, "ORCA_STORE_ID": self._store.id}
+                    lease.scratch_folder, {OWNER_VARIABLE: lease.owner.id, "ORCA_STORE_ID": self._store.id}
                 )
-                remote = lease.owner.role is not Role.RUNTIME
-                executor = Executor(self._store, lease.owner.id, processes, launcher, self._clock, remote)
+                shares_logs = lease.owner.role is not Role.RUNTIME
+                executor = Executor(
+                    self._store, lease.owner.id, processes, launcher, self._clock, shares_logs
+                )
                 shift = _Shift(lease, processes, executor)
                 try:
                     while not self._round(shift):
@@ -198,10 +208,3 @@ class Runtime:
             for ended in shift.processes.wait(_LINGER_SECONDS):
                 shift.executor.take(ended)
         return bool(exits)
-
-
-class _Shift:
-    """What lasts as long as one lease."""
-
-    def __init__(self, lease: Lease, processes: Processes[Flight], executor: Executor) -> None:
-        self.lease, self.processes, self.executor = lease, processes, executor

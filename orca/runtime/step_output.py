@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Collection, Sequence
 
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.partitions import check_keyed, parse_keys
 from orca.partitions.times import quoted
@@ -32,7 +32,7 @@ def read_error(path: str, secrets: Sequence[bytes]) -> str:
     return line if len(line) <= MAX_ERROR_CHARACTERS else f"{line[: MAX_ERROR_CHARACTERS - 3]}..."
 
 
-def read_output(path: str | os.PathLike[str], step: Step, keyed: Collection[str]) -> list[Report]:
+def read_output(path: str | os.PathLike[str], step: Step, keyed: Collection[str]) -> list[StepReport]:
     """The reports in `path`, in order; none if the step made no file. `keyed` datasets take any keys."""
     try:
         data = read_small_file(path, MAX_OUTPUT_BYTES)
@@ -72,7 +72,7 @@ def _parse(text: str) -> dict[str, object]:
     return given
 
 
-def _report(given: dict[str, object], step: Step, keyed: Collection[str]) -> Report:
+def _report(given: dict[str, object], step: Step, keyed: Collection[str]) -> StepReport:
     for name in given:
         if name not in _FIELDS:
             raise UsageError(f"unknown field {quoted(name)}; {_suggestion(name, _FIELDS)}")
@@ -80,7 +80,7 @@ def _report(given: dict[str, object], step: Step, keyed: Collection[str]) -> Rep
     if not isinstance(changed, bool):
         raise UsageError("`changed` must be true or false, without quotes")
     dataset = _dataset(given.get("dataset"), step)
-    return Report(
+    return StepReport(
         dataset,
         _snapshot(given.get("snapshot")),
         _partitions(given.get("partitions"), dataset in keyed),

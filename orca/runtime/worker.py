@@ -60,8 +60,10 @@ class Worker(Duty):
         return inf if self.draining else self.scheduler.next_alarm - self.clock()
 
     def is_finished(self, world: World) -> bool:
-        if self.draining or self._tidying or self._until != "idle":
-            return self.draining
+        if self.draining:
+            return True
+        if self._tidying or self._until != "idle":
+            return False
         now = self.clock()
         return self.scheduler.next_alarm > now and not expects_work(world, self._owner, now)
 

@@ -92,7 +92,7 @@ def stream(
         raise UsageError(_with_last_line(ending, stderr, secrets))
 
 
-def printable(message: str) -> str:
+def short_line(message: str) -> str:
     """Another program's message, fit for one line of a terminal."""
     line = " ".join(message.split())[:_LONGEST_MESSAGE]
     return "".join(char if char.isprintable() else "?" for char in line)
@@ -112,7 +112,7 @@ def _start(
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
-        raise UsageError(printable(f"can't start {argv[0]}: {error}")) from None
+        raise UsageError(short_line(f"can't start {argv[0]}: {error}")) from None
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
@@ -124,4 +124,4 @@ def _with_last_line(ending: str, stderr: bytes, secrets: Sequence[bytes]) -> str
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         stderr = stderr.replace(secret, b"***")
     lines = stderr.decode(errors="replace").strip().splitlines()
-    return f"{ending}: {printable(lines[-1])}" if lines else ending
+    return f"{ending}: {short_line(lines[-1])}" if lines else ending

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import Self
 
 from orca.errors import UsageError
-from orca.sources.capture import argv_of, capture, printable, stream
+from orca.sources.capture import argv_of, capture, short_line, stream
 from orca.sources.interface import Request
 from orca.sources.sense import read_polls
 from orca.state.sources import Found, Notice, Polled
@@ -77,7 +77,7 @@ class Polls:
         except Exception as failure:  # unanswered, the dataset would never be polled again
             error = f"{type(failure).__name__}: {failure}"
         if not self._cancel.is_set():
-            self.answers.extend([(request, Polled(error=printable(error))) for request in left.values()])
+            self.answers.extend([(request, Polled(error=short_line(error))) for request in left.values()])
 
     def _ask_child(self, group: list[Request]) -> Iterator[tuple[int, Polled]]:
         with tempfile.TemporaryFile() as asked:
@@ -96,4 +96,4 @@ class Polls:
 def _decoded(line: bytearray) -> tuple[int, Polled]:
     number, cursor, found, notices, error, again_in = json.loads(line)
     found, notices = tuple(Found(*each) for each in found), tuple(Notice(*each) for each in notices)
-    return number, Polled(cursor, found, notices, printable(error), again_in)
+    return number, Polled(cursor, found, notices, short_line(error), again_in)

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from orca.errors import UsageError
 from orca.partitions import EMPTY, Grid, KeySet, Kind, parse_keys
 from orca.policy.rebuilds import ALL_KEYS
-from orca.sources.capture import printable
+from orca.sources.capture import short_line
 from orca.sources.interface import PARTITIONS_PROPERTY, STORE_PROPERTY, Request
 from orca.state.sources import Found, Notice
 
@@ -70,7 +70,7 @@ def notices(request: Request, text: str, keys: Iterable[str | None]) -> tuple[No
             covering = merged(given)
         except UsageError:  # a rebuild takes only times
             if request.keyed:
-                text = printable(f"{text}, for the keys {','.join(sorted(filter(None, given)))}")
+                text = short_line(f"{text}, for the keys {','.join(sorted(filter(None, given)))}")
     return (Notice(text, covering or ALL_KEYS),)
 
 

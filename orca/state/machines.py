@@ -15,7 +15,7 @@ class Phase(StrEnum):
 
 @dataclass(slots=True)
 class Machine:
-    """A Job, or an EC2 head with its workers. It is recorded before it is launched.
+    """A Job, or an EC2 head with its worker instances. It is recorded before it is launched.
 
     Its ID is also its name at the provider, and the ID of the owner that it becomes when it is up.
     """

@@ -195,7 +195,7 @@ class Rebuild:
 
 class Role(StrEnum):
     RUNTIME = "runtime"  # `orca run`: it decides, and runs local steps
-    WORKER = "worker"  # it claims its pool's runs
+    WORKER = "worker"  # `orca worker`: it claims its pool's runs
     MACHINE = "machine"  # it runs what a runtime hands to it
 
 

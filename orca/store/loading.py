@@ -28,6 +28,7 @@ def catch_up(db: Database, world: World, revision: int) -> None:
 
 
 def _has_just_ended(run: Run, before: Run | None) -> bool:
+    """Whether an attempt ended between `before`, the run as this World had it, and `run`."""
     if run.status is Status.RUNNING:
         return False
     if before is None:

@@ -23,7 +23,7 @@ class Presence:
         """A file that every step of `owner` holds open, by which those that survive it are found."""
         return self._folder / f"{owner}.steps"
 
-    def scratch(self, owner: str) -> Path:
+    def scratch_folder(self, owner: str) -> Path:
         return self._folder / f"{owner}.scratch"
 
     def arrive(self, owner: str) -> int:
@@ -51,7 +51,7 @@ class Presence:
     def leave(self, owner: str) -> None:
         import shutil
 
-        shutil.rmtree(self.scratch(owner), ignore_errors=True)
+        shutil.rmtree(self.scratch_folder(owner), ignore_errors=True)
         for file in (self.steps_file(owner), self._lock_file(owner), self._idle_file(owner)):
             with suppress(OSError):  # a neighbour was first, or the file is another user's
                 file.unlink()

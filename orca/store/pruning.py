@@ -42,18 +42,9 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
         while ids := _find(store, search, after, cutoff):
             after = ids[-1][0]
             yield kind.table, _delete(store, kind, ids[0][0], after, cutoff)
-    while fires := _find(store, "SELECT pipeline, at FROM fires WHERE at < ?", int(cutoff)):
-        with store.write():
-            store.db.each("DELETE FROM fires WHERE pipeline = ? AND at = ?", fires)
-        yield "fires", len(fires)
-    while alerts := _find(store, f"SELECT id FROM alerts WHERE {_OLD_ALERT}", cutoff):
-        with store.write():
-            store.db.each("DELETE FROM alerts WHERE id = ?", alerts)
-        yield "alerts", len(alerts)
-    while actions := _find(store, "SELECT revision FROM actions WHERE at < ?", cutoff):
-        with store.write():
-            store.db.each("DELETE FROM actions WHERE revision = ?", actions)
-        yield "actions", len(actions)
+    yield from _prune_table(store, "fires", ("pipeline", "at"), "at < ?", int(cutoff))
+    yield from _prune_table(store, "alerts", ("id",), _OLD_ALERT, cutoff)
+    yield from _prune_table(store, "actions", ("revision",), "at < ?", cutoff)
     while machines := _find(store, "SELECT id, revision FROM machines WHERE ended < ?", cutoff):
         with store.write() as world:
             store.db.each("DELETE FROM machines WHERE id = ? AND revision = ?", machines)
@@ -67,6 +58,17 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
         if len(spent) < BATCH:
             break  # a busy sensor makes more as fast as they go
     yield from prune_logs(store)
+
+
+def _prune_table(
+    store: Store, table: str, key: tuple[str, ...], is_old: str, cutoff: float
+) -> Iterator[tuple[str, int]]:
+    """For a table that no World is read from, so that no process needs to hear of a row's going."""
+    has_key = " AND ".join(f"{column} = ?" for column in key)
+    while old := _find(store, f"SELECT {', '.join(key)} FROM {table} WHERE {is_old}", cutoff):
+        with store.write():
+            store.db.each(f"DELETE FROM {table} WHERE {has_key}", old)
+        yield table, len(old)
 
 
 def _find(store: Store, sql: str, *parameters: object) -> Sequence[Row]:

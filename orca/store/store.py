@@ -109,6 +109,7 @@ class Store:
         return _home(os.environ.get("ORCA_HOME"), self.root_of(world), self.id)
 
     def place(self, world: World) -> str:
+        """`home` with its host, to tell a person where a whole log is."""
         return f"{os.uname().nodename}:{self.home(world).resolve()}"
 
     def disk_free_gb(self, world: World) -> float:

@@ -1,7 +1,7 @@
 import pytest
 
 from orca import open_store
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, runs
 from orca.plan.coverage import coverage
@@ -126,7 +126,7 @@ def test_a_commit_makes_only_its_own_keys_stale(store):
 def test_a_timed_step_can_name_keys_for_a_keyed_sensor(store):
     sim = Sim(store, toml("days") + sensor("stats", "days"))
     runs.start(store, "days", "2024-03-10", sim.now)
-    sim.settle(reports=[Report("days", partitions="owner/repo,a..b")])
+    sim.settle(reports=[StepReport("days", partitions="owner/repo,a..b")])
     assert sim.runs("stats") == ["stats sensor succeeded owner/repo,a..b"]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.operations import datasets, runs
 from orca.store import history
@@ -59,7 +59,7 @@ def test_a_sensor_registered_meanwhile_fires(store):
 
 def test_a_rebuild_ends_though_a_step_changed_nothing(store):
     sim = rebuilding(store)
-    sim.settle(reports=[Report("a", changed=False)])
+    sim.settle(reports=[StepReport("a", changed=False)])
     assert status(sim) == "succeeded"
 
 

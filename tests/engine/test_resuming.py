@@ -1,6 +1,6 @@
 """A run that ended badly, and what happened to its keys before it was resumed."""
 
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.operations import datasets, pipelines, runs
 from tests.sim import Sim, failing, toml
 
@@ -49,7 +49,7 @@ def test_resumed_fill_runs_keep_to_fill_max_runs(store):
 
 def test_keys_that_a_failed_run_named_still_reach_sensors_when_it_is_made_good(store):
     sim = Sim(store, toml("a", steps=TWO_STEPS) + READER)
-    run_now(sim, "2024-03-05", fail=failing("y"), reports=[Report("a", None, "2024-03-01..2024-03-05")])
+    run_now(sim, "2024-03-05", fail=failing("y"), reports=[StepReport("a", None, "2024-03-01..2024-03-05")])
     run_now(sim, "2024-03-05")
     assert sim.runs("b") == ["b sensor succeeded 2024-03-01..2024-03-05"]
 
@@ -124,5 +124,5 @@ def test_a_commit_of_all_reaches_each_sensor_s_whole_range(store):
 def test_what_a_failed_run_wrote_is_sensed_though_the_next_run_names_other_keys(store):
     sim = Sim(store, toml("a", steps=TWO_STEPS) + READER)
     run_now(sim, "2024-03-01", fail=failing("y"))
-    run_now(sim, "2024-03-01", reports=[Report("a", partitions="2024-03-05")])
+    run_now(sim, "2024-03-01", reports=[StepReport("a", partitions="2024-03-05")])
     assert sim.runs("b") == ["b sensor succeeded 2024-03-01,2024-03-05"]

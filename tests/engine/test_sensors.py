@@ -1,4 +1,4 @@
-from orca.engine.results import Report, Result, record_result
+from orca.engine.results import Result, StepReport, record_result
 from orca.operations import datasets, pipelines, runs
 from orca.partitions import EMPTY
 from orca.policy.steps import next_tasks
@@ -136,7 +136,7 @@ def test_a_gather_s_commit_is_shown_for_the_keys_whose_later_steps_succeeded(sto
 
 def test_no_change_starts_nothing_unless_an_earlier_attempt_may_have_written(store):
     sim = Sim(store, toml("a") + sensor("b", "a"))
-    unchanged = [Report("a", changed=False)]
+    unchanged = [StepReport("a", changed=False)]
     runs.start(store, "a", "2024-03-01", sim.now)
     sim.settle(reports=unchanged)
     assert sim.runs("b") == []
@@ -149,7 +149,7 @@ def test_no_change_starts_nothing_unless_an_earlier_attempt_may_have_written(sto
 def test_a_step_may_name_other_partitions_than_its_own(store):
     sim = Sim(store, toml("a") + sensor("b", "a"))
     runs.start(store, "a", "2024-03-05", sim.now)
-    sim.finish(sim.tick()[0].id, reports=[Report("a", "s9", "2024-03-01..2024-03-02")])
+    sim.finish(sim.tick()[0].id, reports=[StepReport("a", "s9", "2024-03-01..2024-03-02")])
     sim.settle()
     assert sim.runs("b") == ["b sensor succeeded 2024-03-01..2024-03-02"]
 

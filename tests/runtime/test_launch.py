@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.partitions import Grid, Kind
 from orca.project import Pipeline, Secret, Step
 from orca.runtime.launch import Launcher
-from orca.runtime.step_output import Report
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ def test_output_is_collected_and_scratch_files_are_removed(prepare, tmp_path):
     mistaken = prepare('mkdir -p "$ORCA_OUTPUT/inner"')
     execute(reporting)
     execute(mistaken)
-    assert reporting.collect() == [Report("out", "5")]
+    assert reporting.collect() == [StepReport("out", "5")]
     assert len(list((tmp_path / "scratch").iterdir())) == 3
     reporting.clean()
     mistaken.clean()

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.project import Step
-from orca.runtime.step_output import MAX_OUTPUT_BYTES, Report, read_output
+from orca.runtime.step_output import MAX_OUTPUT_BYTES, read_output
 
 
 @pytest.fixture
@@ -28,15 +29,15 @@ def test_each_line_is_a_snapshot_however_the_file_was_saved(read):
         b'{"changed": false}',
     ]
     expected = [
-        Report("events", "9007199254740993", "2024-03-01,2024-03-05", True),
-        Report("events", "v2", "2024-03-01..2024-03-04", True),
-        Report("events", None, None, False),
+        StepReport("events", "9007199254740993", "2024-03-01,2024-03-05", True),
+        StepReport("events", "v2", "2024-03-01..2024-03-04", True),
+        StepReport("events", None, None, False),
     ]
     assert read(b"\n".join(lines)) == read(b"\xef\xbb\xbf" + b"\r\n".join(lines) + b"\r\n") == expected
 
 
 def test_keyed_keys_are_any_text_without_a_comma(read):
-    assert read(b'{"partitions": ["a b", "c..d"]}', keyed=True) == [Report("events", None, "a b,c..d")]
+    assert read(b'{"partitions": ["a b", "c..d"]}', keyed=True) == [StepReport("events", None, "a b,c..d")]
     with pytest.raises(UsageError, match=r"line 1: .*comma"):
         read(b'{"partitions": ["a,b"]}', keyed=True)
 

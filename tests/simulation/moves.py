@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from orca.compile import compile_text
-from orca.engine.results import Report
+from orca.engine.results import StepReport
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, pruning, registering, runs
 from tests.simulation import checks, mending
@@ -111,9 +111,9 @@ class Simulation(RuleBasedStateMachine):
         process = pick(self.cluster.processes, which)
         reports = []
         if outcome == "no change":
-            reports = [Report(process.pipeline, changed=False)]
+            reports = [StepReport(process.pipeline, changed=False)]
         elif isinstance(outcome, list):
-            reports = [Report(process.pipeline, partitions=",".join(outcome))]
+            reports = [StepReport(process.pipeline, partitions=",".join(outcome))]
         self.cluster.end(process, "exit 1" if outcome == "failure" else "", reports)
 
     @rule(turns=turns, node=nodes)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from orca.engine import runs
-from orca.engine.results import Report, Result, record_result
+from orca.engine.results import Result, StepReport, record_result
 from orca.operations import datasets
 from orca.operations.polling import record_poll, release_held, request_for
 from orca.partitions import EMPTY
@@ -105,7 +105,7 @@ def test_unusable_keys_are_recorded_with_the_reason_and_the_rest_run(store, keys
 def test_a_steps_own_write_starts_its_readers_once(writing, own, polled_first):
     if polled_first:
         poll(writing, own)
-    end_writer(writing, reports=[Report("raw", "named")])
+    end_writer(writing, reports=[StepReport("raw", "named")])
     assert read(writing) == [DAY]
     if not polled_first:
         poll(writing, own)
@@ -135,7 +135,7 @@ def test_other_keys_do_not_wait_for_a_running_writer(writing):
 def test_a_held_snapshot_is_not_lost_when_the_writer_changed_nothing(writing):
     poll(writing, Found("s1", DAY, DURING))
     assert not writing.world.states["reader"].pending.keys
-    end_writer(writing, reports=[Report("raw", changed=False)])
+    end_writer(writing, reports=[StepReport("raw", changed=False)])
     assert read(writing) == [DAY]
 
 

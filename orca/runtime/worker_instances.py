@@ -1,4 +1,7 @@
-"""A head with workers: the head waits until all are launched, and each worker runs `worker_run`."""
+"""An EC2 head's worker instances: the head waits until all are launched, and each runs `worker_run`.
+
+They have nothing to do with the workers of a pool, which are owners and claim runs.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from orca.engine import machines
 from orca.errors import StoreError, UsageError
 from orca.project import Pipeline
 from orca.runtime.processes import Command, Processes
+from orca.sources.capture import argv_of
 from orca.sources.environment import inherited_env, pipeline_env
 from orca.state import Machine, Phase, World
 from orca.store import Store
@@ -27,7 +31,7 @@ def _is_awaited(machine: Machine, now: float) -> bool:
     return machine.phase is Phase.STARTING and now < machine.created + machines.START_SECONDS
 
 
-def await_workers(
+def await_worker_instances(
     store: Store, machine_id: str, clock: Callable[[], float], answered: Callable[[], object]
 ) -> None:
     """A machine that has reported is never launched further, so a head waits until its launch is whole."""
@@ -112,7 +116,7 @@ class WorkerInstance:
             ORCA_RUN=str(attempt[0]),
             ORCA_ATTEMPT=str(attempt[1]),
         )
-        argv = (*pipeline.shell, run) if isinstance(run, str) else run
+        argv = argv_of(run, pipeline.shell)
         self._processes.start(attempt, Command(argv, env, root, secrets=secrets), self._log, "worker_run")
 
     def _stop(self) -> None:
