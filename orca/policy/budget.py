@@ -93,10 +93,14 @@ def _end_of(charge: Charge) -> float:
     return inf if charge.due is None else charge.due + SELF_END_SECONDS
 
 
+def charged_seconds(charge: Charge, since: float, until: float) -> float:
+    return max(min(until, _end_of(charge)) - max(charge.started, since), 0)
+
+
 def spent_today(charges: Iterable[Charge], now: float) -> float | None:
     midnight, total = now - now % DAY, 0.0
     for charge in charges:
-        if (seconds := min(now, _end_of(charge)) - max(charge.started, midnight)) > 0:
+        if seconds := charged_seconds(charge, midnight, now):
             if charge.hourly is None:
                 return None
             total += dollars(charge.hourly, seconds)

@@ -5,6 +5,7 @@ from math import inf
 
 import pytest
 
+from orca.answers.operations import operations
 from orca.engine import machines
 from orca.engine import runs as engine_runs
 from orca.operations import runs
@@ -143,6 +144,14 @@ def test_a_machine_that_came_and_went_with_no_runtime_is_charged_its_time(
     assert spent_today([scene.charge], scene.now) == pytest.approx(dollars(1, 600 + SELF_END_SECONDS))
     scene.look("b")
     assert scene.charged_seconds == seconds
+
+
+def test_the_spend_by_day_stops_when_a_machine_ends_itself(store, provider):
+    scene = Scene(store)
+    scene.work_for(600)
+    scene.now += 72 * HOUR
+    spent = [day["usd"] for day in operations(store, scene.now)["spend"]]
+    assert spent == [pytest.approx(dollars(1, 600 + SELF_END_SECONDS))]
 
 
 def test_a_machine_that_will_not_end_goes_on_costing(store, provider):
