@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
+from orca.errors import StoreError
 from orca.state import World
 from orca.store import Store
 from orca.store.pruning import prune_batches, prune_logs
@@ -26,4 +27,7 @@ class Housekeeping:
             self._batches = (
                 prune_logs(self._store) if self._only_logs else prune_batches(self._store, now - keep)
             )
-        return next(self._batches, None) is not None
+        try:
+            return next(self._batches, None) is not None
+        except StoreError:  # the rest can wait until it is next due, and the tick's news must not be lost
+            return False

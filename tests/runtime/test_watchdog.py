@@ -5,6 +5,7 @@ import pytest
 from orca.engine import machines
 from orca.engine.runs import cancel
 from orca.engine.watchdog import enforce
+from orca.errors import StoreError
 from orca.operations import pipelines, runs
 from orca.policy.watchdog import pipeline_readings, project_readings
 from orca.runtime.control import Control
@@ -158,6 +159,18 @@ def test_unpausing_starts_nothing_while_a_limit_is_still_passed(store, tmp_path)
     assert pipelines.unpause_tripped(store) == ["a"]
     decide(control, sim)
     assert (paused(sim), sim.runs()) == (["a"], [])
+
+
+def test_a_pause_is_told_though_pruning_finds_the_store_locked(store, tmp_path, monkeypatch):
+    def locked(*_):
+        raise StoreError("the store is locked by another process")
+
+    sim = Sim(store, "[watchdog]\ndisk_free_gb = 1000000\n" + toml("a", **FILL), root=tmp_path)
+    control = Control(store, lambda: sim.now, "stopped")
+    decide(control, sim)
+    monkeypatch.setattr("orca.store.pruning._find", locked)
+    (news,) = control.committed(sim.world)
+    assert news.startswith("the watchdog paused a")
 
 
 def test_the_run_of_an_owner_that_may_be_dead_is_not_stuck(store, tmp_path):
