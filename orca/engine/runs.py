@@ -46,7 +46,10 @@ def refuse_taken(world: World, state: PipelineState, keys: KeySet) -> None:
 
 def set_status(world: World, run: Run, status: Status, now: float) -> None:
     run.status = status
-    run.ended = None if run.is_live else now
+    if run.is_live:
+        run.ended = None
+    elif run.ended is None:  # a failed run that is cancelled ended when it failed
+        run.ended = now
     if status is not Status.RUNNING:
         run.owner, run.cancelling = None, False
     if status is not Status.RETRYING:

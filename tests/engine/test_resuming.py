@@ -2,6 +2,8 @@
 
 from orca.engine.results import StepReport
 from orca.operations import datasets, pipelines, runs
+from orca.partitions import parse_time
+from orca.store import history
 from tests.sim import Sim, failing, toml
 
 TWO_STEPS = [{"name": "x", "run": "true", "reads": ["raw"], "writes": ["a"]}, {"name": "y", "run": "true"}]
@@ -126,3 +128,15 @@ def test_what_a_failed_run_wrote_is_sensed_though_the_next_run_names_other_keys(
     run_now(sim, "2024-03-01", fail=failing("y"))
     run_now(sim, "2024-03-01", reports=[StepReport("a", partitions="2024-03-05")])
     assert sim.runs("b") == ["b sensor succeeded 2024-03-01,2024-03-05"]
+
+
+def test_cancelling_a_failed_run_keeps_the_time_at_which_it_failed(store):
+    sim = Sim(store, toml("a"))
+    run_now(sim, "2024-03-01", fail=failing("a"))
+    failed_at = sim.world.runs[1].ended
+    sim.at("2024-03-16T03:00:00Z")
+    runs.cancel(store, 1, sim.now)
+    (cancelled,) = history.runs(store.db)
+    assert (cancelled.status, cancelled.ended) == ("cancelled", failed_at)
+    resume(sim, 1)
+    assert history.runs(store.db)[0].ended >= parse_time("2024-03-16T03:00:00Z") > failed_at
