@@ -14,7 +14,7 @@ _CANCELLED_RUNS = 200  # that `why` looks through for the one that a fill gave u
 
 def status(store: Store, now: float, pipeline: str | None = None) -> Report:
     with store.read() as world:
-        return status_report(world, store.alive(world), now, pipeline)
+        return status_report(world, store.alive(world), now, pipeline, all_keys=True)
 
 
 def why(store: Store, pipeline: str, key: str | None, now: float) -> Report:

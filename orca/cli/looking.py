@@ -45,7 +45,7 @@ def status(session: Session, pipeline: str | None) -> None:
 
     now, calendar = session.now(), None
     with session.open(read_only=True) as store, store.read() as world:
-        report = status_report(world, store.alive(world), now, pipeline)
+        report = status_report(world, store.alive(world), now, pipeline, all_keys=session.as_json)
         if pipeline is not None and sys.stdout.isatty():
             state = world.states[pipeline]
             calendar = calendar_report(state.pipeline.partitions, coverage(world, state, now))

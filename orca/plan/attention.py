@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from heapq import nlargest
 
-from orca.plan.reports import MOST_LISTED, Report, keys_report, polled_reports, stale_report
-from orca.plan.status import needs_worker
+from orca.plan.reports import MOST_LISTED, Report, is_resumable, keys_report, polled_reports, stale_report
+from orca.plan.status import failed_rebuilds, needs_worker
 from orca.policy.fills import given_up
 from orca.policy.placement import has_runtime
 from orca.policy.ranges import coverage_range, late
-from orca.state import Fact, Owner, Status, World
+from orca.state import Fact, Owner, World
 
 
 def attention_report(world: World, alive: Sequence[Owner], now: float, name: str | None = None) -> Report:
@@ -38,13 +38,10 @@ def attention_report(world: World, alive: Sequence[Owner], now: float, name: str
     troubled |= {each["pipeline"] for alike in found.values() for each in alike}
     found["trips"] = [{"pipelines": paused, "reason": reason} for reason, paused in trips.items()]
     found["datasets"] = [each for each in polled_reports(world, name) if each["error"] or each["notices"]]
-    found["rebuilds"] = [
-        {"id": rebuild.id, "dataset": rebuild.dataset}
-        for _, rebuild in sorted(world.rebuilds.items(), reverse=True)
-        if rebuild.status is Status.FAILED and (name is None or name in rebuild.plan)
-    ]
+    found["rebuilds"] = failed_rebuilds(world, name)
     newest = [
-        {"id": run.id, "pipeline": run.pipeline, "error": run.error, **keys_report(world, run.kind, run.owed)}
+        {"id": run.id, "pipeline": run.pipeline, "error": run.error, "resumable": is_resumable(world, run)}
+        | keys_report(world, run.kind, run.owed)
         for run in map(world.runs.__getitem__, nlargest(MOST_LISTED, failed))
     ]
     sorts = {sort: {"count": len(alike), "first": alike[:MOST_LISTED]} for sort, alike in found.items()}

@@ -189,6 +189,13 @@ def stale_report(world: World, state: PipelineState) -> Report:
     return keys_report(world, kind, stale) | {"command": command}
 
 
+def is_resumable(world: World, run: Run) -> bool:
+    """Not once its pipeline is retired, or has another kind of partitions."""
+    pipeline = world.project.pipelines.get(run.pipeline)
+    fits = pipeline is not None and pipeline.partitions is run.kind
+    return fits and run.status in (Status.FAILED, Status.CANCELLED)
+
+
 def run_summary(world: World, run: Run, alive: Sequence[Owner], now: float) -> Report:
     """A run without the list of its keys, which may be long."""
     waiting = waiting_reason(world, run, alive, now)
@@ -207,6 +214,7 @@ def run_summary(world: World, run: Run, alive: Sequence[Owner], now: float) -> R
         **keys_report(world, run.kind, run.keys),
         "rebuild": run.rebuild,
         "needs_person": run.needs_person,
+        "resumable": is_resumable(world, run),
         "cancelling": run.cancelling,
     }
 

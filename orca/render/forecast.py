@@ -84,7 +84,7 @@ def remarks(forecast: Report) -> list[str]:
         share = f"{cost_text(unbudgeted)} of the cost" if unbudgeted else "Some of the cost"
         why = ": sensor runs have none" if any(each["usd"] != 0 for each in sensors) else ""
         said.append(f"{share} is under no fill budget{why}.")
-    elif sensors:
+    elif sensors and forecast["usd"] != 0:  # where nothing costs anything, no budget is in question
         said.append("Sensor runs are under no fill budget; these cost nothing.")
     if any(map(_is_scaled, pipelines)):
         said.append("A scaled time is the average for runs that have more or fewer partitions than usual.")

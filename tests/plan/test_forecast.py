@@ -213,3 +213,18 @@ def test_a_run_of_several_keys_shows_its_own_time():
 def test_slots_that_are_never_all_taken_are_no_limit():
     world = world_of(toml("raw", **FILL | {"end": "2024-01-02"}, fill_max_runs=4))
     assert rows(forecast(world, NOW))["raw"]["limit"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("fill", "sensor", "said"),
+    [
+        ("local", "local", None),
+        ("ec2", "local", "Sensor runs are under no fill budget; these cost nothing."),
+        ("local", "ec2", "of the cost is under no fill budget: sensor runs have none."),
+    ],
+)
+def test_budgets_are_mentioned_only_where_something_costs(fill, sensor, said):
+    budget = {"fill_budget_per_day": 100} if fill == "ec2" else {}
+    config = toml("raw", **FILL, placement=fill, **budget) + toml("clean", **SENSOR, placement=sensor)
+    text = "\n".join(forecast_lines(forecast(world_of(config), NOW)))
+    assert said in text if said else "budget" not in text

@@ -184,3 +184,36 @@ def test_a_failed_rerun_shows_as_failed_and_a_trip_comes_up(project, serve, stor
     assert 'orca_partitions{pipeline="days",state="failed"} 1\n' in web.get("/metrics").text
     assert "See the watchdog" in page(web, "/")
     assert "Unpause 1 pipeline" in page(web, "/operations")
+
+
+@one_store
+def test_resume_is_offered_only_while_the_pipeline_can_take_the_run(project, serve):
+    project.write(toml("days", run="exit 1") + toml("other"))
+    project.orca("register")
+    web = serve()
+    web.post("/api/pipelines/days/start", json={"keys": "2024-03-13"}).raise_for_status()
+    project.orca("tick", status=1)
+    assert "Resume run 1" in page(web, "/runs/1")
+    assert "Resume run 1" in page(web, "/")
+    for config in (toml("days", partitions="monthly"), toml("other")):
+        project.write(config)
+        project.orca("register")
+        assert "Resume run" not in page(web, "/runs/1") + page(web, "/")
+        assert web.post("/api/runs/1/resume").is_client_error
+
+
+@one_store
+def test_a_script_can_read_every_key_of_a_state(project, serve, store_url):
+    project.write(toml("days", start="2024-01-01", end="2024-02-29") + toml("whole", partitions="none"))
+    project.orca("register")
+    odd = [f"2024-{month:02}-{day:02}" for month in (1, 2) for day in range(1, 30, 2)]
+    for name, keys in (("days", ",".join(odd)), ("whole", "@all")):
+        mark_done(store_url, name, keys)
+    web = serve()
+    covered = project.json("status", "days")["pipelines"][0]["coverage"]
+    assert covered == web.get("/api/pipelines/days").json()["coverage"]
+    assert covered["done"]["ranges"].endswith(" and 10 more")
+    assert (covered["done"]["keys"], covered["failed"]["keys"]) == (",".join(odd), "")
+    assert web.get("/api/pipelines/whole").json()["coverage"]["done"]["keys"] == "@all"
+    mark_done(store_url, "days", covered["missing"]["keys"])
+    assert web.get("/api/pipelines/days").json()["coverage"]["done"]["keys"] == "2024-01-01..2024-02-29"
