@@ -116,7 +116,7 @@ def wait_for_renewals(store, runtime, times):
 def claim_elsewhere(store, lease_left):
     with store.write() as world:
         world.save_owner(Owner("far", "another-host", 1, store.db.real_time() + lease_left))
-        runs.start_attempt(world, world.runs[1], "far", 0)
+        runs.start_attempt(world, world.runs[1], "far", world.runs[1].created)
 
 
 @pytest.mark.parametrize(
