@@ -10,7 +10,8 @@ from orca import partitions
 from orca.errors import UsageError
 from orca.operations import datasets
 from orca.partitions import Grid, Kind, convert_all, parse_keys, parse_time
-from orca.plan.reports import Report, rebuild_report
+from orca.plan import Report
+from orca.plan.reports import rebuild_report
 from orca.sources.sense import Sensed, parse_sense
 from orca.store import Store, history
 

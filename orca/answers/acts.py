@@ -9,7 +9,8 @@ from orca.engine.marks import Mark
 from orca.errors import UsageError
 from orca.operations import datasets, pipelines, runs
 from orca.partitions import KeySet
-from orca.plan.reports import Report, keys_report, rebuild_report, run_report
+from orca.plan import Report
+from orca.plan.reports import keys_report, rebuild_report, run_report
 from orca.policy.placement import has_runtime, worker_hold
 from orca.policy.reason import count, some
 from orca.policy.rebuilds import ALL_KEYS, plan_rebuild

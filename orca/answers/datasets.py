@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from orca.partitions import EMPTY, WHOLE, KeySet, Kind, time_text
-from orca.plan.reports import Report, polled_reports
+from orca.plan import Report
+from orca.plan.reports import polled_reports
 from orca.policy.rebuilds import check_dataset
 from orca.policy.sensing import named_sets
 from orca.state import Commit, World

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from orca.plan import Report
 from orca.plan.lineage import graph_report
-from orca.plan.reports import Report, rebuild_report, run_report, run_summary
+from orca.plan.reports import rebuild_report, run_report, run_summary
 from orca.plan.status import status_report
 from orca.store import Store, history, outbox
 from orca.store.log_tails import Tails

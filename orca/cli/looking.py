@@ -13,7 +13,7 @@ from orca.cli.frame import Session, command, say, warn
 from orca.errors import UsageError
 
 if TYPE_CHECKING:
-    from orca.render.text import Report
+    from orca.plan import Report
 
 _STATUSES = ("queued", "running", "retrying", "succeeded", "failed", "cancelled")
 _limit = click.option(

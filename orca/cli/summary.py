@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from orca.partitions import EMPTY, KeySet
+from orca.partitions import EMPTY, KeySet, union
+from orca.plan import Report
 from orca.plan.reports import keys_report, pipeline_report, polled_reports
 from orca.policy.fills import decide_fill, untaken
 from orca.policy.ranges import coverage_range
@@ -19,7 +19,7 @@ _MOST_LINES = 20
 _ENDINGS = (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
 
 
-def summary(world: World, alive: Sequence[Owner], ended: Counter[Status], now: float) -> dict[str, Any]:
+def summary(world: World, alive: Sequence[Owner], ended: Counter[Status], now: float) -> Report:
     waiting = []
     for name, pipeline in world.project.pipelines.items():
         for keys, why in _left(world, world.states[name], alive, now):
@@ -40,9 +40,7 @@ def _left(
     world: World, state: PipelineState, alive: Sequence[Owner], now: float
 ) -> Iterator[tuple[KeySet, str]]:
     if failed := state.runs.failed:
-        owed = EMPTY
-        for run in failed.values():
-            owed |= run.owed
+        owed = union(run.owed for run in failed.values())
         if len(failed) == 1:
             yield (
                 owed,
@@ -69,7 +67,7 @@ def _left(
         yield left, f"to fill; {idle.text if idle else 'ready to run'}"
 
 
-def summary_lines(report: Mapping[str, Any]) -> Iterator[str]:
+def summary_lines(report: Report) -> Iterator[str]:
     ended = [f"{count(report[status], 'run')} {status}" for status in _ENDINGS if report[status]]
     yield f"{', '.join(ended)}." if ended else "No run ended." if report["waiting"] else "Nothing to run."
     yield from source_lines(report["datasets"])

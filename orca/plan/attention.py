@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from heapq import nlargest
 
-from orca.plan.reports import MOST_LISTED, Report, is_resumable, keys_report, polled_reports, stale_report
+from orca.plan import Report
+from orca.plan.reports import MOST_LISTED, is_resumable, keys_report, polled_reports, stale_report
 from orca.plan.status import failed_rebuilds, needs_worker
 from orca.policy.fills import given_up
 from orca.policy.placement import has_runtime

@@ -1,12 +1,13 @@
-"""A pipeline's coverage as a calendar. A long range gets coarser cells, so the size is bounded."""
+"""A calendar's layout, and the terminal's calendar. A long range gets coarser cells, to bound its size."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from orca.partitions import Grid, KeySet, Kind, union
+from orca.plan import Report
 
 PARTIAL = "partial"  # a cell with both missing and finished partitions
 YEARS_IN_A_ROW = 50
@@ -44,7 +45,7 @@ _SCALES = {
 }
 
 
-def calendar_report(kind: Kind, coverage: Mapping[str, KeySet]) -> dict[str, Any] | None:
+def calendar_report(kind: Kind, coverage: Mapping[str, KeySet]) -> Report | None:
     """`{cell, exact, rows: [{label, cells}]}`, or None with no time partitions to show.
 
     A cell is a state, or None where there is no partition. Unless `exact`, a cell holds several

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from orca.engine.registration import renames
 from orca.partitions import Kind, duration_text
+from orca.plan import Report
 from orca.project import Dataset, Pipeline, Project, Read, Step, to_plain
 from orca.state import World
 
 if TYPE_CHECKING:
     from orca.compile import Compiled
 
-Keys = dict[str, Any]  # values by their dotted key
+_Values = dict[str, Any]  # values by their dotted key
 
 _DURATIONS = {
     "deadline",
@@ -34,10 +35,10 @@ _FROM_VARIABLES = {
 }
 
 
-def changes(world: World, compiled: Compiled) -> list[dict[str, Any]]:
+def changes(world: World, compiled: Compiled) -> list[Report]:
     """An entry for each pipeline that differs, then one, whose `pipeline` is None, for all other tables."""
     old, new = world.project, compiled.project
-    found: list[dict[str, Any]] = []
+    found: list[Report] = []
     renamed = renames(world, new)
     for name, pipeline in new.pipelines.items():
         if (former := pipeline.renamed_from) and former in renamed:
@@ -76,13 +77,13 @@ def registration_warnings(world: World, compiled: Compiled) -> list[str]:
     return warnings
 
 
-def _pipeline_changes(old: Pipeline, new: Pipeline) -> list[Keys]:
+def _pipeline_changes(old: Pipeline, new: Pipeline) -> list[Report]:
     names = list(dict.fromkeys(step.name for step in (*new.steps, *old.steps)))
     alike = {field.name for field in fields(new) if getattr(old, field.name) == getattr(new, field.name)}
     return _differences(_pipeline_keys(old, names, alike), _pipeline_keys(new, names, alike))
 
 
-def _pipeline_keys(pipeline: Pipeline, step_names: list[str], without: set[str]) -> Keys:
+def _pipeline_keys(pipeline: Pipeline, step_names: list[str], without: set[str]) -> _Values:
     """A step that it lacks stands at its defaults, so that only what the other side set is shown."""
     keys = _table("", pipeline, without={"name", "steps", *without})
     keys["steps"] = [step.name for step in pipeline.steps]
@@ -93,7 +94,7 @@ def _pipeline_keys(pipeline: Pipeline, step_names: list[str], without: set[str])
     return keys
 
 
-def _settings_changes(old: Project, new: Project) -> list[Keys]:
+def _settings_changes(old: Project, new: Project) -> list[Report]:
     datasets = list({**new.datasets, **old.datasets})
     before, after = (_settings_keys(project, datasets) for project in (old, new))
     if old.root:
@@ -101,7 +102,7 @@ def _settings_changes(old: Project, new: Project) -> list[Keys]:
     return _differences(before, after)
 
 
-def _settings_keys(project: Project, dataset_names: list[str]) -> Keys:
+def _settings_keys(project: Project, dataset_names: list[str]) -> _Values:
     keys = _table("", project, without=("root", "pipelines", "levels", "datasets"))
     # A check that is off is written "none"; one that isn't set has its default.
     limits = {key: value for key, value in keys.items() if key.startswith("watchdog.")}
@@ -113,8 +114,8 @@ def _settings_keys(project: Project, dataset_names: list[str]) -> Keys:
     return {_FROM_VARIABLES.get(key, key): value for key, value in keys.items()}
 
 
-def _table(prefix: str, table: Any, without: Container[str] = ()) -> Keys:
-    keys: Keys = {}
+def _table(prefix: str, table: Any, without: Container[str] = ()) -> _Values:
+    keys: _Values = {}
     for name in (field.name for field in fields(table) if field.name not in without):
         value = getattr(table, name)
         if isinstance(value, Mapping):
@@ -142,7 +143,7 @@ def _quoted(name: str) -> str:
     return f'"{name}"' if "." in name else name
 
 
-def _differences(old: Keys, new: Keys) -> list[Keys]:
+def _differences(old: _Values, new: _Values) -> list[Report]:
     """None is a key that isn't set."""
     return [
         {"key": key, "old": old.get(key), "new": new.get(key)}

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from orca.partitions import EMPTY, KeySet, Kind, union
+from orca.plan import Report
 from orca.plan.downstream import Downstream
 from orca.plan.forecast import woken
-from orca.plan.reports import Report, keys_command
+from orca.plan.reports import keys_command
 from orca.policy.fills import untaken
 from orca.policy.ranges import coverage_range
 from orca.policy.reason import count, some

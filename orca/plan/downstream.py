@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from orca.partitions import EMPTY, KeySet
+from orca.plan import Report
 from orca.plan.forecast import woken
-from orca.plan.reports import Report
 from orca.policy.reason import count, some
 from orca.policy.sensing import overtaken_keys
 from orca.state import Commit, World

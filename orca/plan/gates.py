@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orca.plan.reports import Report
+from orca.plan import Report
 from orca.policy.reason import count, some
 from orca.pricing import money
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from orca.plan import Report
 from orca.project import Project
 
 
-def graph_report(project: Project) -> dict[str, Any]:
+def graph_report(project: Project) -> Report:
     """A pipeline's `reads` leave out what it writes itself, which makes no edge."""
     return {
         "pipelines": [

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from heapq import nlargest
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from orca.partitions import KeySet, Kind, parse_keys, time_text, union
+from orca.plan import Report
 from orca.policy.fill_status import FillStatus, fill_status
 from orca.policy.fires import fire_after, fire_keys
 from orca.policy.ranges import late, next_late
@@ -21,8 +22,6 @@ from orca.policy.starts import max_runs_hold, pipeline_hold, waiting_reason
 from orca.project import Pipeline
 from orca.state import Fact, Owner, Phase, PipelineState, Rebuild, Run, Status, World
 from orca.state.sources import SourceState
-
-Report = dict[str, Any]
 
 NEXT_FIRES = 5
 MOST_LISTED = 10  # of runs, or of reasons, in a pipeline's report

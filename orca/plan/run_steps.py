@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from orca.partitions import EMPTY, KeySet, time_text
-from orca.plan.reports import Report
+from orca.plan import Report
 from orca.state import Run, Status, StepRecord, World
 
 MOST_ROWS = 200

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import chain, islice
 
 from orca.partitions import time_text
+from orca.plan import Report
 from orca.plan.coverage import coverage
-from orca.plan.reports import MOST_LISTED, Report, keys_report, pipeline_report, polled_reports, run_summary
+from orca.plan.reports import MOST_LISTED, keys_report, pipeline_report, polled_reports, run_summary
 from orca.policy.placement import has_runtime, worker_hold
 from orca.policy.rebuilds import ALL_KEYS
 from orca.state import Owner, Status, World

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orca.plan.reports import Report
+from orca.plan import Report
 from orca.project import Project
 
 

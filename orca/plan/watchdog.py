@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orca.partitions import time_text
-from orca.plan.reports import Report
+from orca.plan import Report
 from orca.policy.watchdog import pipeline_readings, project_readings
 from orca.state import Alert, World
 

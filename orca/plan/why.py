@@ -6,14 +6,17 @@ from collections.abc import Sequence
 
 from orca.errors import UsageError
 from orca.partitions import WHOLE, KeySet, Kind, check_keyed, convert_all, minute_text, parse_keys
+from orca.plan import Report
 from orca.plan.coverage import coverage, needing_person
-from orca.plan.reports import Report, keys_command, time_or_null
+from orca.plan.reports import keys_command, time_or_null
 from orca.plan.why_links import Inquiry, Link, Partition
+from orca.plan.why_missing import missing_link
+from orca.policy.placement import has_runtime
 from orca.policy.ranges import late
 from orca.policy.readiness import Gap
 from orca.policy.reason import Reason
 from orca.policy.starts import pipeline_hold
-from orca.state import Fact, Owner, PipelineState, Role, Run, World
+from orca.state import Fact, Owner, PipelineState, Run, World
 
 MOST_FOLLOWED = 1000  # links
 _ENDS_SHOWN = 4  # links at each end of a long chain
@@ -100,7 +103,7 @@ def _chain(inquiry: Inquiry, at: Partition) -> list[tuple[str, str, Link]]:
         if len(seen) == MOST_FOLLOWED:
             break
         seen.add((cause.state.name, cause.key))
-        link = inquiry.link(cause)
+        link = inquiry.link(cause) or missing_link(inquiry, cause)
         chain.append((cause.state.name, inquiry.label(cause), link))
         cause = link.cause
     if isinstance(cause, Gap):
@@ -152,7 +155,7 @@ def _report(
 ) -> Report:
     (name, label, first), root = chain[0], chain[-1][2]
     command = root.command
-    if root.unaided and not any(owner.role is Role.RUNTIME for owner in inquiry.alive):
+    if root.unaided and not has_runtime(inquiry.alive):
         command = "orca run"
         if root.reason.code == "not_polled":
             notes = [*notes, f"If it will never come: {root.command}"]

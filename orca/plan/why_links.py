@@ -9,23 +9,12 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from orca.partitions import EMPTY, KeySet, Kind, duration_text, eta_text, minute_text, union
+from orca.partitions import EMPTY, KeySet, minute_text, union
 from orca.plan.coverage import failed_keys, needing_person
 from orca.plan.reports import keys_command, pending_waits
 from orca.policy.budget import hourly_price
-from orca.policy.fill_status import rate
-from orca.policy.fills import decide_fill, untaken
-from orca.policy.fires import due_fires, fire_after, fire_keys
-from orca.policy.ranges import coverage_range
-from orca.policy.readiness import (
-    Gap,
-    as_started,
-    blocked_in,
-    held_keys,
-    input_gaps,
-    ready_keys,
-    ready_together,
-)
+from orca.policy.fills import untaken
+from orca.policy.readiness import Gap, as_started, blocked_in, held_keys, input_gaps, ready_keys
 from orca.policy.reason import Reason, count
 from orca.policy.rebuilds import reservations, reserved_keys
 from orca.policy.sensing import busy_keys, overlapping
@@ -65,14 +54,15 @@ class Inquiry:
     now: float
     cancelled: Sequence[Run]  # newest first
 
-    def link(self, at: Partition) -> Link:
+    def link(self, at: Partition) -> Link | None:
+        """None if nothing has taken it, which `missing_link` explains."""
         found = self._outside(at) or self._in_run(at) or self._about_to_run(at) or self._failed(at)
-        return found or self._later_in_rebuild(at) or self._settled(at) or self._missing(at)
+        return found or self._later_in_rebuild(at) or self._settled(at)
 
     def label(self, at: Partition) -> str:
         return self.world.describe(at.state.pipeline.partitions, at.keys)
 
-    def _command(self, verb: str, at: Partition, *options: str) -> str:
+    def command(self, verb: str, at: Partition, *options: str) -> str:
         return keys_command(verb, at.state.name, self.label(at), *options)
 
     def _outside(self, at: Partition) -> Link | None:
@@ -83,7 +73,7 @@ class Inquiry:
             return Link("outside", Reason("after_end", f"after the pipeline's end, {pipeline.end}"))
         return None
 
-    def _held(self, word: str, at: Partition, reason: Reason, lead: str = "") -> Link:
+    def held(self, word: str, at: Partition, reason: Reason, lead: str = "") -> Link:
         state, reason = at.state, replace(reason, text=lead + reason.text)
         if reason.code == "paused":
             return Link(word, reason, f"orca unpause {state.name}")
@@ -140,10 +130,10 @@ class Inquiry:
             lead += f", whose attempt {run.attempts} failed ({run.error})"
         held = blocked_in(self.world, state, as_started(state.pipeline, run), self.now)
         if at.key in held and not pipeline_hold(self.world, state):
-            return replace(self._unready(at, f"{lead}; "), run=run.id)
+            return replace(self.unready(at, f"{lead}; "), run=run.id)
         if reason.code == "inputs":
             return replace(self._held_up(at, held, lead), run=run.id)
-        link = self._held(run.status.value, at, reason, f"{lead}; ")
+        link = self.held(run.status.value, at, reason, f"{lead}; ")
         return replace(link, run=run.id, unaided=link.unaided and state.pipeline.pool is None)
 
     def _held_up(self, at: Partition, by: KeySet, lead: str) -> Link:
@@ -174,14 +164,14 @@ class Inquiry:
     def _behind_in_attempt(self, at: Partition, run: Run, going: KeySet, lead: str) -> Link:
         blocked = blocked_in(self.world, at.state, run, self.now)
         if at.key in blocked:
-            return self._unready(at, f"{lead}; ")
+            return self.unready(at, f"{lead}; ")
         stopped = blocked | run.failed_keys
         if at.state.pipeline.sequential and at.key in run.keys.reached_from(stopped):
             return self._held_up(at, stopped, lead)
         first = Partition(at.state, going.first)
         return Link("waiting", Reason("turn", f"{lead}, which is busy with {self.label(first)}"), cause=first)
 
-    def _unready(self, at: Partition, lead: str = "") -> Link:
+    def unready(self, at: Partition, lead: str = "") -> Link:
         """Of a partition that the readiness rule holds."""
         world, state = self.world, at.state
         gaps = list(input_gaps(world, state, at.keys, self.now))
@@ -230,12 +220,12 @@ class Inquiry:
                 first = Partition(state, shared.first)
                 text = f"{lead}, which waits for an older one that has {self.label(first)}"
                 return Link("waiting", Reason("rebuild", text), cause=first)
-            return self._held("waiting", at, pipeline_hold(self.world, state) or NEXT_TICK, f"{lead}; ")
+            return self.held("waiting", at, pipeline_hold(self.world, state) or NEXT_TICK, f"{lead}; ")
         if at.key in state.keys(Fact.REFIRE):
             reason = pipeline_hold(self.world, state) or replace(NEXT_TICK, code="refire")
             if first := self._in_way(state, at.keys):
                 reason = Reason("refire", f"it waits for the run that has {self.label(first)}")
-            link = self._held("waiting", at, reason, "a fire found it taken, so it runs once more; ")
+            link = self.held("waiting", at, reason, "a fire found it taken, so it runs once more; ")
             return replace(link, cause=first)
         return self._sensed(at) if at.key in state.pending.keys else None
 
@@ -243,12 +233,12 @@ class Inquiry:
         world, pipeline = self.world, at.state.pipeline
         wait = next(wait for wait in pending_waits(world, at.state, self.now) if at.key in wait.keys)
         if wait.reason.code == "inputs":
-            return self._unready(at, "sensed; ")
+            return self.unready(at, "sensed; ")
         if wait.reason.code == "live":
             reason = replace(wait.reason, text=f"sensed; {wait.reason.text}")
             return Link("waiting", reason, cause=self._in_way(at.state, at.keys))
         if wait.upstream is None:
-            return self._held("waiting", at, wait.reason, "sensed; ")
+            return self.held("waiting", at, wait.reason, "sensed; ")
         until = at.state.pending.since[at.key] + pipeline.sensor_wait
         text = f"sensed; {wait.reason.text}, or until sensor_wait runs out at {minute_text(until)}"
         upstream = world.states[wait.upstream]
@@ -274,14 +264,14 @@ class Inquiry:
         number = next((run.id for run in ours if run.is_fill and at.key in run.keys), None)
         what = f"fill run {number} was cancelled" if number else "a fill run of it failed or was cancelled"
         reason = Reason("given_up", f"{what}, and the fill doesn't take it again")
-        return Link("failed", reason, self._command("backfill", at), number)
+        return Link("failed", reason, self.command("backfill", at), number)
 
     def _in_failed_run(self, at: Partition, run: Run) -> Link:
         state, text = at.state, f"run {run.id} failed: {run.error}"
         if not (taken := run.keys & (state.runs.live_keys | reserved_keys(self.world, state.name))):
             return Link("failed", Reason("failed", text), f"orca resume {run.id}", run.id)
         text += f"; it can't be resumed while another run has {self.label(Partition(state, taken.first))}"
-        command = self._command("backfill", at, *(["--rerun"] if at.key in state.done else []))
+        command = self.command("backfill", at, *(["--rerun"] if at.key in state.done else []))
         return Link("failed", Reason("failed", text), command, run.id)
 
     def _later_in_rebuild(self, at: Partition) -> Link | None:
@@ -322,94 +312,11 @@ class Inquiry:
             return Link("done", Reason("done", f"run {run.id} finished it, and has others left"), run=run.id)
         if at.key in state.done & state.keys(Fact.STALE):
             reason = Reason("stale", "done, but an input was committed after it began")
-            return Link("stale", reason, self._command("backfill", at, "--stale"))
+            return Link("stale", reason, self.command("backfill", at, "--stale"))
         if at.key in state.done:
             reason = Reason("done", "nothing is left to do, unless you want it run again")
-            return Link("done", reason, self._command("backfill", at, "--rerun"))
+            return Link("done", reason, self.command("backfill", at, "--rerun"))
         if at.key in state.keys(Fact.SKIPPED):
             reason = Reason("skipped", "marked as a hole, which nothing fills or waits for")
-            return Link("skipped", reason, self._command("mark", at, "--missing"))
+            return Link("skipped", reason, self.command("mark", at, "--missing"))
         return None
-
-    def _missing(self, at: Partition) -> Link:
-        pipeline = at.state.pipeline
-        if pipeline.grid.timed and (end := pipeline.grid.end_of(at.key)) > self.now:
-            then = self._by_clock(at) or self._untriggered(at)
-            text = f"it ends at {minute_text(end)}; {then.reason.text}"
-            reason = Reason("not_ended", text, then.reason.until or end)
-            return Link("not_due", reason, unaided=then.unaided)
-        if link := self._by_clock(at):
-            overdue = link.reason.until is None
-            return self._unready(at) if overdue and not self._is_ready(at, at.keys) else link
-        if not pipeline.fills_all:
-            return self._untriggered(at) if self._is_ready(at, at.keys) else self._unready(at)
-        return self._in_fill(at)
-
-    def _is_ready(self, at: Partition, among: KeySet) -> bool:
-        return at.key in ready_together(self.world, at.state, among, self.now)
-
-    def _by_clock(self, at: Partition) -> Link | None:
-        """The fire or the end of the lag that brings it, whichever comes first."""
-        state, pipeline = at.state, at.state.pipeline
-        reasons = []
-        if pipeline.fills_all:
-            if (enters := pipeline.grid.end_of(at.key) + pipeline.fill_lag) <= self.now:
-                return None
-            lag = f" (fill_lag {duration_text(pipeline.fill_lag, days=False)})" if pipeline.fill_lag else ""
-            reasons.append(Reason("lag", f"the fill takes it from {minute_text(enters)}{lag}", enters))
-        if (fire := self._fire_for(at)) is not None:
-            ahead = fire > self.now
-            text = f"the fire at {minute_text(fire)} {'runs it' if ahead else 'is due, and runs it'}"
-            reasons.append(Reason("fire", text, fire if ahead else None))
-        if not reasons:
-            return None
-        first = min(reasons, key=lambda reason: reason.until or 0)
-        return self._held("missing", at, pipeline_hold(self.world, state) or first)
-
-    def _fire_for(self, at: Partition) -> int | None:
-        state, pipeline = at.state, at.state.pipeline
-        if state.next_fire is None:
-            return None
-        earliest = state.next_fire
-        if pipeline.grid.timed:
-            earliest = max(earliest, pipeline.grid.start_of(at.key + (pipeline.fire != "current")))
-        if pipeline.catchup == "latest":
-            earliest = max([earliest, *due_fires(state, self.now)])
-        fire = fire_after(pipeline, earliest - 1)
-        return fire if fire is not None and at.key in fire_keys(pipeline, fire) else None
-
-    def _untriggered(self, at: Partition) -> Link:
-        pipeline = at.state.pipeline
-        if pipeline.sensor and pipeline.inputs:
-            names = list(pipeline.inputs)
-            some = " or ".join(names[:_MOST_GAPS]) + (" or another input" if names[_MOST_GAPS:] else "")
-            covering = "" if pipeline.partitions is Kind.NONE else " that covers it"
-            text = f"the next snapshot of {some}{covering} runs it"
-            if pipeline.wait_for_inputs and self._is_ready(at, at.keys):
-                text = f"it lacks no input, but a sensor takes only new snapshots: {text}"
-            reason = Reason("no_snapshot", text)
-        else:
-            reason = Reason("not_asked", "no fill, fire or sensor will run it")
-        return Link("missing", reason, self._command("backfill", at))
-
-    def _in_fill(self, at: Partition) -> Link:
-        state, pipeline = at.state, at.state.pipeline
-        if hold := pipeline_hold(self.world, state):
-            return self._held("missing", at, hold)
-        left = untaken(state, coverage_range(state, self.now))
-        if not self._is_ready(at, left):
-            return self._unready(at)
-        decision = decide_fill(self.world, state, self.now)
-        if any(at.key in keys for keys in decision.runs):
-            return self._held("missing", at, NEXT_TICK, "the fill takes it next; ")
-        ready = ready_together(self.world, state, left, self.now)
-        newest = pipeline.fill_order == "newest"
-        ahead = len(ready.within(at.key + 1, None) if newest else ready.within(None, at.key))
-        place = f"the fill has {count(ahead, 'partition')} ahead of it" if ahead else "the fill takes it next"
-        if decision.idle and decision.idle.code != "max_runs":
-            return self._held("missing", at, decision.idle, f"{place}; ")
-        if per_hour := rate(state.fill_laps):
-            place += f", ETA {eta_text(max(1, round((ahead + 1) * 3600 / per_hour)))}"
-        if decision.idle:
-            return self._held("missing", at, decision.idle, f"{place}; ")
-        return self._held("missing", at, Reason("fill", place))

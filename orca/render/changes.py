@@ -9,7 +9,8 @@ from difflib import unified_diff
 from typing import Any
 
 from orca.compile.diagnostics import one_line
-from orca.render.text import Report, indented
+from orca.plan import Report
+from orca.render.text import indented
 
 MOST_SHOWN = 30  # pipelines for each action, and keys for each pipeline
 _MOST_CONSEQUENCES = 10
@@ -66,10 +67,17 @@ def _consequence_lines(consequences: Sequence[Report]) -> list[str]:
 
 
 def _difference(key: str, old: Any, new: Any) -> list[str]:
-    if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
-        _, _, *script = unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm="")
-        return [f"{key}:", *(f"  {line[0]} {line[1:]}" for line in script if line[0] != "@")]
+    if lines := changed_lines(old, new):
+        return [f"{key}:", *(f"  {sign} {line}" for sign, line in lines)]
     return [f"{key}: {toml_text(old)} -> {toml_text(new)}"]
+
+
+def changed_lines(old: Any, new: Any) -> list[tuple[str, str]]:
+    """Each with its sign, for a text of several lines. Other values have none, and are shown whole."""
+    if not (isinstance(old, str) and isinstance(new, str) and "\n" in old + new):
+        return []
+    _, _, *script = unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm="")
+    return [(line[0], line[1:]) for line in script if line[0] != "@"]
 
 
 def toml_text(value: Any) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from orca.partitions import duration_text, eta_text
+from orca.plan import Report
 from orca.policy.reason import count
 from orca.pricing import money
-from orca.render.text import Report, when
+from orca.render.text import when
 
 
 def done_text(fill: Report) -> str:

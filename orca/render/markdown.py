@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from difflib import unified_diff
 from itertools import islice
 from os.path import commonprefix
 
+from orca.plan import Report
 from orca.policy.reason import count
 from orca.render import forecast as words
-from orca.render.changes import toml_text
+from orca.render.changes import changed_lines, toml_text
 from orca.render.graph import mermaid_label
-from orca.render.markdown_text import code, fenced, one_line, prose, row, size
+from orca.render.markdown_text import code, fenced, prose, row, short_line, size
 from orca.render.plan import ledger_text
-from orca.render.text import Report, indented, sections, when
+from orca.render.text import indented, sections, when
 
 # Bytes for each part. With the headings they stay under GitHub's 65,536 characters for a comment.
 _ROOM = {"gates": 4000, "changes": 24_000, "rows": 10_000, "remarks": 5000, "warnings": 7000}
@@ -109,7 +109,7 @@ def _change(change: Report) -> list[str]:
 
 def _diff(keys: list[Report]) -> list[str]:
     every = (line for key in keys for line in _difference(key))
-    lines = [one_line(line, _WIDEST) for line in islice(every, _MOST_LINES + 1)]
+    lines = [short_line(line, _WIDEST) for line in islice(every, _MOST_LINES + 1)]
     if len(lines) > _MOST_LINES:
         lines[-1] = "  … (orca plan --json has the rest)"
     return fenced("diff", lines) if lines else []
@@ -117,9 +117,8 @@ def _diff(keys: list[Report]) -> list[str]:
 
 def _difference(change: Report) -> list[str]:
     key, old, new = change["key"], change["old"], change["new"]
-    if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
-        _, _, *script = unified_diff(old.split("\n"), new.split("\n"), n=0, lineterm="")
-        return [f"  {key}:", *(f"{line[0]}   {line[1:]}" for line in script if line[0] != "@")]
+    if lines := changed_lines(old, new):
+        return [f"  {key}:", *(f"{sign}   {line}" for sign, line in lines)]
     texts = {sign: toml_text(value) for sign, value in (("-", old), ("+", new)) if value is not None}
     # A long value is shown from near where it differs.
     alike = len(commonprefix(list(texts.values()))) if len(texts) == 2 else 0  # noqa: RUF071
@@ -167,5 +166,5 @@ def _node(node: str, pipeline: Report) -> str:
     facts = [_ACTIONS[action]] if action in _ACTIONS else []
     if pipeline["partitions"]:
         facts.append(count(pipeline["partitions"], "partition"))
-    label = "<br>".join([mermaid_label(one_line(pipeline["name"], 48)), *facts])
+    label = "<br>".join([mermaid_label(short_line(pipeline["name"], 48)), *facts])
     return f'{node}["{label}"]' + (f":::{action}" if action in _STROKES else "")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
+from orca.plan import Report
 from orca.policy.reason import count
-from orca.render.text import Report, when
+from orca.render.text import when
 
 NO_PIPELINES = "There are no pipelines: add a [pipelines.NAME] table to orca.toml."
 

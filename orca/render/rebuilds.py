@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from orca.compile.diagnostics import one_line
-from orca.render.text import Report, indented, keys_text, table, when
+from orca.plan import Report
+from orca.render.text import indented, keys_text, table, when
 
 
 def rebuild_lines(rebuild: Report) -> list[str]:
@@ -13,13 +14,22 @@ def rebuild_lines(rebuild: Report) -> list[str]:
     subject = one_line(f"{rebuild['dataset']} {rebuild['ranges']}")
     rows = [["LEVEL", "PIPELINE", "COUNT", "PARTITIONS", "RUN", "STATUS"]]
     for entry in rebuild["plan"]:
-        status = entry["status"] or ("never queued" if rebuild["status"] == "cancelled" else "not queued yet")
+        status = entry_status(rebuild, entry)
         keys = [f"{entry['count']:,}", keys_text(entry)]
         rows.append([str(entry["level"]), entry["pipeline"], *keys, str(entry["run"] or "-"), status])
     if not rebuild["id"]:
         return [f"A rebuild of {subject} would run:", *indented(table([row[:4] for row in rows]))]
     heading = f"Rebuild {rebuild['id']} of {subject}: {rebuild['status']}"
     return [heading, *indented(table(rows)), *_way_on(rebuild)]
+
+
+def entry_status(rebuild: Report, entry: Report) -> str:
+    return entry["status"] or ("never queued" if rebuild["status"] == "cancelled" else "not queued yet")
+
+
+def progress_text(rebuild: Report) -> str:
+    succeeded = sum(entry["status"] == "succeeded" for entry in rebuild["plan"])
+    return f"{succeeded:,} of {len(rebuild['plan']):,} done"
 
 
 def _way_on(rebuild: Report) -> list[str]:
@@ -37,8 +47,6 @@ def rebuilds_lines(rebuilds: Sequence[Report]) -> list[str]:
         return ["No rebuilds yet. `orca rebuild DATASET KEYS` reruns everything downstream of a dataset."]
     rows = [["REBUILD", "DATASET", "PARTITIONS", "STATUS", "PIPELINES", "CREATED"]]
     for rebuild in rebuilds:
-        succeeded = sum(entry["status"] == "succeeded" for entry in rebuild["plan"])
         subject = [str(rebuild["id"]), rebuild["dataset"], one_line(rebuild["ranges"])]
-        progress = f"{succeeded:,} of {len(rebuild['plan']):,} done"
-        rows.append([*subject, rebuild["status"], progress, when(rebuild["created"])])
+        rows.append([*subject, rebuild["status"], progress_text(rebuild), when(rebuild["created"])])
     return table(rows)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import Any
 
 from orca.partitions import minute_text, parse_time
-
-Report = Mapping[str, Any]
+from orca.plan import Report
 
 _WIDEST_COLUMN = 48  # one longer cell pushes its own row along, not every row
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from orca.partitions import eta_text
+from orca.plan import Report
 from orca.pricing import money
-from orca.render.text import Report, indented, sections, table, when
+from orca.render.text import indented, sections, table, when
 
 _MOST_SHOWN = 10  # pipelines, for each check
 _CHECKS = {
@@ -23,7 +24,7 @@ def reading_rows(report: Report) -> list[list[str]]:
         readings = sorted((r for r in report["readings"] if r["check"] == check), key=lambda r: -r["value"])
         for reading in [r for r in readings if r["value"]][:_MOST_SHOWN] or readings[:1]:
             whose = reading["pipeline"] if reading["pipeline"] and reading["value"] else "all"
-            value, limit = (amount(check, reading[key]) for key in ("value", "limit"))
+            value, limit = (_amount(check, reading[key]) for key in ("value", "limit"))
             rows.append([check, meaning, whose, value, limit, "TRIPPED" if reading["tripped"] else ""])
         if not readings:
             rows.append([check, meaning, "none running" if check == "stuck" else "none paid"])
@@ -47,7 +48,7 @@ def watchdog_lines(report: Report) -> list[str]:
     )
 
 
-def amount(check: str, value: float | None) -> str:
+def _amount(check: str, value: float | None) -> str:
     if value is None:
         return "off"
     if check == "stuck":

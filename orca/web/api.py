@@ -1,11 +1,12 @@
 """The routes under /api. Each gives what its command prints with --json."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from orca.answers import acts, datasets, looks, operations, views
+from orca.answers import acts, datasets, looks, oversight, page_data
+from orca.plan import Report
 from orca.state import Status
 from orca.web.site import TheSite
 
@@ -22,7 +23,6 @@ router = APIRouter(
     },
 )
 
-Json = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The newest so many.")]
 Before = Annotated[int, Query(ge=0, description="Only those with a lower ID.")]
 Show = Annotated[str, Query(description="The range to zoom in to, as a cell's `zoom` gives it.")]
@@ -62,72 +62,72 @@ class Rebuild(Body):
     dry_run: bool = False
 
 
-def _json(answer: acts.Answer) -> Json:
+def _json(answer: acts.Answer) -> Report:
     return answer.report | {"lines": answer.lines, "holds": answer.holds}
 
 
 @router.get("/status")
-def status(site: TheSite) -> Json:
+def status(site: TheSite) -> Report:
     """Every pipeline, and what needs a person."""
     with site.reading() as store:
         return looks.status(store, site.now())
 
 
 @router.get("/pipelines")
-def pipelines(site: TheSite) -> list[Json]:
+def pipelines(site: TheSite) -> list[Report]:
     return list(status(site)["pipelines"])
 
 
 @router.get("/pipelines/{name}")
-def pipeline(site: TheSite, name: str) -> Json:
+def pipeline(site: TheSite, name: str) -> Report:
     """One pipeline, with its coverage by state and its live runs."""
     with site.reading() as store:
         return dict(looks.status(store, site.now(), name)["pipelines"][0])
 
 
 @router.get("/pipelines/{name}/calendar")
-def calendar(site: TheSite, name: str, show: Show = "") -> Json:
+def calendar(site: TheSite, name: str, show: Show = "") -> Report:
     """Its partitions' states in a bounded number of cells."""
     with site.reading() as store:
-        return views.calendar(store, name, site.now(), show)
+        return page_data.calendar(store, name, site.now(), show)
 
 
 @router.get("/pipelines/{name}/why")
-def why(site: TheSite, name: str, key: str | None = None) -> Json:
+def why(site: TheSite, name: str, key: str | None = None) -> Report:
     """A partition's state, the cause followed upstream, and what changes it."""
     with site.reading() as store:
         return looks.why(store, name, key, site.now())
 
 
 @router.post("/pipelines/{name}/start")
-def start(site: TheSite, request: Request, name: str, body: Start | None = None) -> Json:
+def start(site: TheSite, request: Request, name: str, body: Start | None = None) -> Report:
     """Queues one run, whether its partitions are done or not."""
     with site.acting(request) as store:
         return _json(acts.start(store, name, body.keys if body else None, site.now()))
 
 
 @router.post("/pipelines/{name}/backfill")
-def backfill(site: TheSite, request: Request, name: str, body: Backfill) -> Json:
+def backfill(site: TheSite, request: Request, name: str, body: Backfill) -> Report:
     """Queues runs for the partitions that are neither done nor live. A dry run gives a forecast."""
     with site.acting(request) as store:
         return _json(acts.backfill(store, name, now=site.now(), **body.model_dump()))
 
 
 @router.post("/pipelines/{name}/mark")
-def mark(site: TheSite, request: Request, name: str, body: Mark) -> Json:
+def mark(site: TheSite, request: Request, name: str, body: Mark) -> Report:
     """Sets the state of partitions by hand. No sensor runs because of it."""
     with site.acting(request) as store:
         return _json(acts.mark(store, name, body.keys, body.state, site.now()))
 
 
 @router.post("/pipelines/{name}/pause")
-def pause(site: TheSite, request: Request, name: str) -> Json:
+def pause(site: TheSite, request: Request, name: str) -> Report:
     with site.acting(request) as store:
         return _json(acts.set_paused(store, name, True))
 
 
 @router.post("/pipelines/{name}/unpause")
-def unpause(site: TheSite, request: Request, name: str) -> Json:
+def unpause(site: TheSite, request: Request, name: str) -> Report:
     with site.acting(request) as store:
         return _json(acts.set_paused(store, name, False))
 
@@ -139,55 +139,55 @@ def runs(
     status: Status | None = None,
     limit: Limit = 20,
     before: Before = 0,
-) -> list[Json]:
+) -> list[Report]:
     """Newest first."""
     with site.reading() as store:
         return looks.runs(store, site.now(), pipeline, status and status.value, limit, before=before)
 
 
 @router.get("/runs/{run_id}")
-def run(site: TheSite, run_id: int) -> Json:
+def run(site: TheSite, run_id: int) -> Report:
     """A run, with its steps by partition and its attempts."""
     with site.reading() as store:
         return looks.run(store, run_id, site.now())
 
 
 @router.get("/runs/{run_id}/log")
-def log(site: TheSite, run_id: int) -> Json:
+def log(site: TheSite, run_id: int) -> Report:
     """The last 200 KB of what its steps printed."""
     with site.reading() as store:
         return looks.log(store, run_id)
 
 
 @router.post("/runs/{run_id}/resume")
-def resume(site: TheSite, request: Request, run_id: int) -> Json:
+def resume(site: TheSite, request: Request, run_id: int) -> Report:
     """Queues a failed or cancelled run again. What has succeeded isn't repeated."""
     with site.acting(request) as store:
         return _json(acts.resume(store, run_id, site.now()))
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel(site: TheSite, request: Request, run_id: int) -> Json:
+def cancel(site: TheSite, request: Request, run_id: int) -> Report:
     with site.acting(request) as store:
         return _json(acts.cancel(store, run_id, site.now()))
 
 
 @router.get("/graph")
-def graph(site: TheSite) -> Json:
+def graph(site: TheSite) -> Report:
     """The pipelines by level, and the datasets between them."""
     with site.reading() as store:
         return looks.graph(store)
 
 
 @router.get("/datasets/{name}")
-def dataset(site: TheSite, name: str, limit: Limit = 20) -> Json:
+def dataset(site: TheSite, name: str, limit: Limit = 20) -> Report:
     """A dataset, its latest snapshots, and the runs that they started."""
     with site.reading() as store:
         return datasets.dataset(store, name, limit)
 
 
 @router.post("/datasets/{name}/snapshots")
-def post_snapshot(site: TheSite, request: Request, name: str, body: Snapshot | None = None) -> Json:
+def post_snapshot(site: TheSite, request: Request, name: str, body: Snapshot | None = None) -> Report:
     """Records that something other than orca wrote to the dataset. Its sensors run those keys."""
     body = body or Snapshot()
     with site.acting(request) as store:
@@ -195,7 +195,7 @@ def post_snapshot(site: TheSite, request: Request, name: str, body: Snapshot | N
 
 
 @router.post("/datasets/{name}/rebuild")
-def start_rebuild(site: TheSite, request: Request, name: str, body: Rebuild) -> Json:
+def start_rebuild(site: TheSite, request: Request, name: str, body: Rebuild) -> Report:
     """Reruns everything downstream, level by level. A dry run gives the plan and a forecast."""
     if body.dry_run:
         with site.reading() as store, store.read() as world:
@@ -205,40 +205,40 @@ def start_rebuild(site: TheSite, request: Request, name: str, body: Rebuild) -> 
 
 
 @router.get("/rebuilds")
-def rebuilds(site: TheSite, dataset: str | None = None, limit: Limit = 20) -> list[Json]:
+def rebuilds(site: TheSite, dataset: str | None = None, limit: Limit = 20) -> list[Report]:
     """Newest first."""
     with site.reading() as store:
         return looks.rebuilds(store, limit, dataset)
 
 
 @router.get("/rebuilds/{rebuild_id}")
-def rebuild(site: TheSite, rebuild_id: int) -> Json:
+def rebuild(site: TheSite, rebuild_id: int) -> Report:
     with site.reading() as store:
         return looks.rebuild(store, rebuild_id)
 
 
 @router.post("/rebuilds/{rebuild_id}/cancel")
-def cancel_rebuild(site: TheSite, request: Request, rebuild_id: int) -> Json:
+def cancel_rebuild(site: TheSite, request: Request, rebuild_id: int) -> Report:
     with site.acting(request) as store:
         return _json(acts.cancel_rebuild(store, rebuild_id, site.now()))
 
 
 @router.get("/operations")
-def show_operations(site: TheSite) -> Json:
+def show_operations(site: TheSite) -> Report:
     """Runtimes, workers, machines, spend by day, the watchdog, and who did what."""
     with site.reading() as store:
-        return operations.operations(store, site.now())
+        return oversight.operations(store, site.now())
 
 
 @router.get("/watchdog")
-def watchdog(site: TheSite) -> Json:
+def watchdog(site: TheSite) -> Report:
     """Each value against its limit, what is paused, and the latest alerts."""
     with site.reading() as store:
         return looks.watchdog(store, site.now())
 
 
 @router.post("/watchdog/unpause")
-def unpause_tripped(site: TheSite, request: Request) -> Json:
+def unpause_tripped(site: TheSite, request: Request) -> Report:
     """Unpauses every pipeline that the watchdog paused."""
     with site.acting(request) as store:
         return _json(acts.unpause_tripped(store))

@@ -52,4 +52,4 @@ def _failed(request: Request, error: Exception) -> Response:
         return JSONResponse({"runtime_alive": False}, status)
     if path.startswith("/api/") or path == "/metrics":
         return JSONResponse({"error": text.encode(errors="replace").decode()}, status)
-    return pages.error_page(request, status, text)
+    return pages.error_page(status, text)

@@ -5,7 +5,7 @@ from math import inf
 
 import pytest
 
-from orca.answers.operations import operations
+from orca.answers.oversight import operations
 from orca.engine import machines
 from orca.engine import runs as engine_runs
 from orca.operations import runs

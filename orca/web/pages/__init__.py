@@ -3,7 +3,7 @@
 from http import HTTPStatus
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
 from orca.web.pages.routes import router
@@ -15,5 +15,5 @@ def add_to(app: FastAPI) -> None:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
 
-def error_page(request: Request, status: int, text: str) -> Response:
+def error_page(status: int, text: str) -> Response:
     return render("error", status, heading=HTTPStatus(status).phrase, code=status, text=text)

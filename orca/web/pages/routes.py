@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from orca.answers import acts, datasets, looks, operations, views
+from orca.answers import acts, datasets, looks, oversight, page_data
 from orca.errors import UsageError
 from orca.render.logs import terminal_text
 from orca.state import Status
@@ -23,14 +23,14 @@ _STATUSES = [status.value for status in Status]
 @router.get("/")
 def overview(site: TheSite, q: str = "", page: Annotated[int, Query(ge=1)] = 1) -> Response:
     with site.reading() as store:
-        found = views.overview(store, site.now(), q, page)
+        found = page_data.overview(store, site.now(), q, page)
     return render("overview", q=q, **found)
 
 
 @router.get("/pipelines/{name}")
 def pipeline(site: TheSite, name: str, show: str = "", keys: str = "") -> Response:
     with site.reading() as store:
-        found = views.pipeline(store, name, site.now(), show, keys.strip())
+        found = page_data.pipeline(store, name, site.now(), show, keys.strip())
         recent = looks.runs(store, site.now(), name, None, _RECENT, brief=True)
     return render("pipeline", show=show, keys=keys, runs=recent, **found)
 
@@ -46,7 +46,7 @@ def preview_backfill(site: TheSite, request: Request, name: str, body: api.Backf
 @router.get("/lineage")
 def lineage(site: TheSite, q: str = "") -> Response:
     with site.reading() as store:
-        found = views.lineage(store, site.now(), q.strip())
+        found = page_data.lineage(store, site.now(), q.strip())
     return render("lineage", q=q, drawing=draw(found["nodes"], found["edges"]), **found)
 
 
@@ -102,5 +102,5 @@ def rebuild(site: TheSite, rebuild_id: int) -> Response:
 @router.get("/operations")
 def show_operations(site: TheSite) -> Response:
     with site.reading() as store:
-        found = operations.operations(store, site.now())
+        found = oversight.operations(store, site.now())
     return render("operations", **found)

@@ -11,10 +11,11 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from orca.plan import Report
 from orca.policy.reason import count
 from orca.policy.watchdog import trip_text
 from orca.pricing import money
-from orca.render import fill, forecast, pipelines, runs, status, text, watchdog, why
+from orca.render import fill, forecast, pipelines, rebuilds, runs, status, text, watchdog, why
 
 _LONGEST = 600  # characters of an error or a description
 _COMMAND = re.compile(r"`(orca [^`]+)`")
@@ -36,7 +37,7 @@ def clip(words: str, longest: int = _LONGEST) -> str:
     return words if len(words) <= longest else words[: longest - 1] + "…"
 
 
-def by_year(rows: list[text.Report]) -> list[list[text.Report]]:
+def by_year(rows: list[Report]) -> list[list[Report]]:
     return [list(alike) for _, alike in groupby(rows, lambda row: row["label"][:4])]
 
 
@@ -63,6 +64,8 @@ _templates.globals.update(
     kind_text=pipelines.kind_text,
     fire_lines=pipelines.fire_lines,
     pending_lines=pipelines.pending_lines,
+    entry_status=rebuilds.entry_status,
+    rebuild_progress=rebuilds.progress_text,
     run_note=runs.run_note,
     took=runs.took,
     reading_rows=watchdog.reading_rows,

@@ -8,8 +8,8 @@ from itertools import groupby, pairwise
 
 from orca.errors import UsageError
 from orca.partitions import EMPTY, Grid, KeySet, Kind, convert_all, parse_keyed, parse_keys, union
+from orca.plan import Report
 from orca.plan.calendar import laid_out, most_urgent
-from orca.plan.reports import Report
 from orca.policy.rebuilds import ALL_KEYS
 from orca.project import Pipeline
 from orca.state import World
@@ -37,7 +37,7 @@ def _window(pipeline: Pipeline, show: str) -> KeySet | tuple[int, int]:
     raise UsageError(f"{pipeline.name} has no such range to show: leave out `show`")
 
 
-def cells_report(
+def page_calendar_report(
     world: World, pipeline: Pipeline, coverage: Coverage, show: str = "", selected: KeySet = EMPTY
 ) -> Report:
     """`show` zooms in. Unless `exact`, a cell has the state of the most urgent of its partitions."""

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 from orca.answers import looks
 from orca.partitions import time_text
-from orca.plan.reports import Report
+from orca.plan import Report
 from orca.policy.budget import DAY, charged_seconds, dollars
 from orca.state import Charge, Role
 from orca.store import Store, history

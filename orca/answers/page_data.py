@@ -5,12 +5,12 @@ from __future__ import annotations
 from orca.answers import looks
 from orca.errors import UsageError
 from orca.partitions import EMPTY, Kind, union
-from orca.plan import neighbourhood
+from orca.plan import Report, neighbourhood
 from orca.plan.attention import attention_report
 from orca.plan.calendar import most_urgent
-from orca.plan.cells import cells_report, named_keys, strip
 from orca.plan.coverage import coverage
-from orca.plan.reports import Report, pipeline_report
+from orca.plan.page_calendar import named_keys, page_calendar_report, strip
+from orca.plan.reports import pipeline_report
 from orca.policy.rebuilds import ALL_KEYS
 from orca.project import Pipeline
 from orca.store import Store
@@ -45,7 +45,7 @@ def _matches(pipeline: Pipeline, words: list[str]) -> bool:
 def calendar(store: Store, name: str, now: float, show: str) -> Report:
     with store.read() as world:
         state = world.state_of(name)
-        return cells_report(world, state.pipeline, coverage(world, state, now), show)
+        return page_calendar_report(world, state.pipeline, coverage(world, state, now), show)
 
 
 def pipeline(store: Store, name: str, now: float, show: str, keys: str) -> Report:
@@ -64,7 +64,7 @@ def pipeline(store: Store, name: str, now: float, show: str, keys: str) -> Repor
             "pipeline": pipeline_report(world, name, now),
             "writes": list(defined.writes),
             "attention": attention_report(world, alive, now, name),
-            "calendar": cells_report(world, defined, covered, show, selected),
+            "calendar": page_calendar_report(world, defined, covered, show, selected),
             "selected": len(selected),
         }
     try:
