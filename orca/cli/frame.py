@@ -1,6 +1,6 @@
 """What every command shares: the settings, the way to the config and the store, and printing.
 
-Modules of commands are imported by `orca --help`, so they import the rest of orca inside functions.
+Modules of commands are imported by `orca --help`, so they import what else they need inside functions.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -19,6 +18,8 @@ from orca.errors import UsageError
 from orca.render import printable
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from click.shell_completion import CompletionItem
 
     from orca.compile import Compiled
@@ -68,6 +69,8 @@ class Session:
 
     @functools.cached_property
     def config(self) -> Path:
+        from pathlib import Path
+
         if "config" in self._given:
             path = Path(os.path.expanduser(self._given["config"])).absolute()  # noqa: PTH111 (Path's raises)
             path = path / CONFIG_NAME if path.is_dir() else path

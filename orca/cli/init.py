@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-from pathlib import Path
 
 import click
 
@@ -12,9 +11,12 @@ from orca.errors import UsageError
 
 
 @command()
-@click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
-def init(session: Session, folder: Path) -> None:
+@click.argument("name", metavar="[DIR]", type=click.Path(), default=".")
+def init(session: Session, name: str) -> None:
     """Write a small project that runs. No file is overwritten."""
+    from pathlib import Path
+
+    folder = Path(name)
     files = {CONFIG_NAME: Path(__file__).with_name("starter.toml").read_bytes(), ".gitignore": b".orca/\n"}
     written = []
     try:

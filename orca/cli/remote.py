@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -36,6 +35,8 @@ def worker(
 
     Steps run in this host's copy of the project, or without one, where the project was registered.
     """
+    from pathlib import Path
+
     from orca.runtime.worker import Offer, Worker
 
     if not pool.strip():
@@ -63,6 +64,8 @@ def worker(
 @click.option("--head", metavar="ADDRESS", help="Be a worker of the machine, whose head has this address.")
 def machine(session: Session, machine_id: str, head: str | None) -> None:
     """What a pod or an instance runs, in the project's folder. orca starts it; you needn't."""
+    from pathlib import Path
+
     from orca.runtime.cutoff import cutoff
     from orca.runtime.on_machine import OnMachine
     from orca.runtime.worker_instances import WorkerInstance, await_worker_instances

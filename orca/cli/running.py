@@ -5,7 +5,6 @@ from __future__ import annotations
 import signal
 import sys
 from contextlib import nullcontext
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
@@ -41,7 +40,7 @@ def register(session: Session, paused: bool) -> None:
         if paused and any(change["action"] == "add" for change in done.changes):
             say("New pipelines are paused: `orca unpause PIPELINE` lets one run.")
 
-    session.emit(asdict(done), render)
+    session.emit(vars(done), render)
 
 
 @command()

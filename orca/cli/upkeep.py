@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import click
 
 from orca.cli.frame import Session, command, say
@@ -27,13 +25,15 @@ def prune(session: Session, keep: str | None) -> None:
 
 
 @command()
-@click.argument("file", type=click.Path(path_type=Path))
-def backup(session: Session, file: Path) -> None:
+@click.argument("name", metavar="FILE", type=click.Path())
+def backup(session: Session, name: str) -> None:
     """Copy a SQLite store to a new FILE, even while it is in use."""
+    from pathlib import Path
+
     from orca.store import backup
     from orca.store.store import sqlite_file
 
-    source = sqlite_file(session.url, must_exist=True)
+    file, source = Path(name), sqlite_file(session.url, must_exist=True)
     if source is None:
         raise UsageError("`orca backup` copies a SQLite store: back Postgres up with pg_dump")
     backup.backup(source, file.absolute())
