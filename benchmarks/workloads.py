@@ -64,16 +64,12 @@ def plan(orca: Orca) -> Iterator[Figure]:
 
 
 def idle(orca: Orca) -> Iterator[Figure]:
-    with (
-        orca.registered(projects.layered(20, filling=False)) as (here, store),
-        running(here, store) as runtime,
-    ):
-        floor = floors.imports_megabytes(here)
-        yield Figure("idle memory, 20 pipelines", megabytes(runtime), "MB", floor, "core imports")
-    with orca.registered(projects.layered(1000, filling=False)) as (here, store):
-        with running(here, store) as runtime:
-            yield Figure("idle CPU, 1,000 pipelines", idle_cpu(runtime), "%")
-            yield Figure("idle memory, 1,000 pipelines", megabytes(runtime), "MB", floor, "core imports")
+    for count in (20, 1000):
+        config = projects.layered(count, filling=False)
+        with orca.registered(config) as (here, store), running(here, store) as runtime:
+            yield Figure(f"idle CPU, {count:,} pipelines", idle_cpu(runtime), "%")
+            floor = floors.imports_megabytes(here)
+            yield Figure(f"idle memory, {count:,} pipelines", megabytes(runtime), "MB", floor, "core imports")
 
 
 def growth(orca: Orca) -> Iterator[Figure]:

@@ -11,12 +11,12 @@ from orca.errors import UsageError
 
 
 @command()
-@click.argument("name", metavar="[DIR]", type=click.Path(), default=".")
-def init(session: Session, name: str) -> None:
+@click.argument("directory", metavar="[DIR]", type=click.Path(), default=".")
+def init(session: Session, directory: str) -> None:
     """Write a small project that runs. No file is overwritten."""
     from pathlib import Path
 
-    folder = Path(name)
+    folder = Path(directory)
     files = {CONFIG_NAME: Path(__file__).with_name("starter.toml").read_bytes(), ".gitignore": b".orca/\n"}
     written = []
     try:
