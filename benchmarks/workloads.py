@@ -107,10 +107,13 @@ def _copy_first_run(store: Store, copies: int) -> None:
 
 def memory(orca: Orca) -> Iterator[Figure]:
     with orca.registered(projects.fill(110_000)) as (here, store), running(here, store) as runtime:
-        wait_for(lambda: projects.last_run(store) >= 10_000, every=0.5)
-        early = megabytes(runtime)
-        wait_for(lambda: projects.last_run(store) >= 110_000, every=0.5)
-        yield Figure("memory after 110,000 runs", megabytes(runtime), "MB", early, "after 10,000")
+
+        def resident_after(count: int) -> float:
+            wait_for(lambda: projects.last_run(store) >= count, every=0.5)
+            return float(runtime.memory_info().rss / 1e6)  # its own: steps come and go
+
+        early, late = resident_after(10_000), resident_after(110_000)
+    yield Figure("memory after 110,000 runs", late, "MB", early, "after 10,000")
 
 
 ON_EACH_STORE = {"fill": fill, "hop": hop, "idle": idle, "growth": growth, "memory": memory}
