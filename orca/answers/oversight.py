@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import asdict
 
 from orca.answers import looks
-from orca.partitions import time_text
+from orca.partitions import DAY, time_text
 from orca.plan import Report
-from orca.policy.budget import DAY, charged_seconds, dollars
+from orca.policy.budget import charged_seconds, dollars
 from orca.state import Charge, Role
 from orca.store import Store, history
 

@@ -5,10 +5,19 @@ from orca.partitions.keys import MAX_KEYS, Kind, check_keyed, key_kind, parse_ke
 from orca.partitions.keyset import EMPTY, KeySet, union
 from orca.partitions.mapping import convert, convert_all
 from orca.partitions.schedule import Schedule, check_cron
-from orca.partitions.times import duration_text, eta_text, minute_text, parse_duration, parse_time, time_text
+from orca.partitions.times import (
+    DAY,
+    duration_text,
+    eta_text,
+    minute_text,
+    parse_duration,
+    parse_time,
+    time_text,
+)
 from orca.partitions.zones import check_timezone
 
 __all__ = [
+    "DAY",
     "EMPTY",
     "MAX_KEYS",
     "WHOLE",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import inf
 
 from orca import pricing
+from orca.partitions import DAY
 from orca.policy.reason import Reason
 from orca.pricing import money
 from orca.project import PAID_PLACEMENTS, KubernetesSettings, Pipeline, Project
@@ -17,7 +18,6 @@ NO_HISTORY_SECONDS = 3600
 MIN_SECONDS = 60  # the least that EC2 bills
 SELF_END_SECONDS = 120  # the most that a machine which ends itself is taken to need
 HISTORY = 20  # runs that estimates and rates look back over
-DAY = 86400
 _ROUNDING = 1e-9  # so that a run which fits the budget exactly isn't refused over a float's last digit
 
 

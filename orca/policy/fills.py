@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import islice
 
-from orca.partitions import KeySet, minute_text
-from orca.policy.budget import DAY, affordable
+from orca.partitions import DAY, KeySet, minute_text
+from orca.policy.budget import affordable
 from orca.policy.ranges import coverage_range
 from orca.policy.readiness import first_ready_run, held_keys, readiness_hold, ready_together
 from orca.policy.reason import Reason, count

@@ -10,7 +10,6 @@ import resource
 import selectors
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -210,20 +209,18 @@ class Processes(Generic[T]):
         self._inherit = inherit
         self._running: dict[T, _Running] = {}
         self._exits: list[Exit[T]] = []
-        self._open = False
-        self._wake_lock = threading.RLock()  # reentrant, since a signal handler may wake
 
     def __enter__(self) -> Self:
         with ExitStack() as undo:
             self._selector = undo.enter_context(selectors.DefaultSelector())
             self._no_input = os.open(os.devnull, os.O_RDONLY)
             undo.callback(os.close, self._no_input)
-            self._wake_read, self._wake_write = os.pipe()
-            for fd in (self._wake_read, self._wake_write):
+            self._wake_read, wake_write = os.pipe()
+            for fd in (self._wake_read, wake_write):
                 undo.callback(os.close, fd)
                 os.set_blocking(fd, False)
             self._selector.register(self._wake_read, selectors.EVENT_READ)
-            former_fd = signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
+            former_fd = signal.set_wakeup_fd(wake_write, warn_on_full_buffer=False)
             undo.callback(signal.set_wakeup_fd, former_fd)
             # Only a signal that has a handler, and isn't blocked, is written to the wakeup descriptor.
             former_handler = signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -234,13 +231,10 @@ class Processes(Generic[T]):
                 wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
             self._undo = undo.pop_all()
-        self._open = True
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._undo:
-            with self._wake_lock:
-                self._open = False
             for step in self._running.values():
                 if step.leader.poll() is None:
                     step.cause = step.cause or _STOPPED
@@ -281,14 +275,8 @@ class Processes(Generic[T]):
     def unwatch(self, fd: int) -> None:
         self._selector.unregister(fd)
 
-    def wake(self) -> None:
-        """Make the current or next `wait` return. Safe from any thread, at any time."""
-        with self._wake_lock, suppress(BlockingIOError):
-            if self._open:
-                os.write(self._wake_write, b"\0")
-
     def wait(self, timeout: float) -> list[Exit[T]]:
-        """Carry output until a step ends, a signal or `wake` comes, a watched file is readable or time is up.
+        """Carry output until a step ends, a signal comes, a watched file is readable or time is up.
 
         A step has ended when nothing of its process group is left.
         """

@@ -2,7 +2,6 @@ import os
 import resource
 import signal
 import sys
-import threading
 import tracemalloc
 
 import psutil
@@ -131,7 +130,6 @@ def test_leaving_kills_what_is_left(tmp_path):
         host = Host(processes, tmp_path)
         host.start(FAMILY + "wait")
         host.until_logged(b"ready")
-    processes.wake()
     host.log.close()
     assert [alive(pid) for pid in host.pids()] == [False] * 3
 
@@ -182,13 +180,10 @@ def test_steps_get_the_inherited_descriptors(tmp_path):
     assert (tmp_path / "held").read_text() == "mine"
 
 
-def test_a_wake_a_signal_or_a_watched_descriptor_ends_the_wait(host):
-    threading.Thread(target=host.processes.wake).start()
-    assert host.processes.wait(1e12) == []
-
+def test_a_signal_or_a_watched_descriptor_ends_the_wait(host):
     former = signal.signal(signal.SIGUSR1, lambda *_: None)
     host.start("kill -USR1 $PPID; exec sleep 600")
-    assert host.processes.wait(FOREVER) == []
+    assert host.processes.wait(1e12) == []  # longer than a selector accepts
     signal.signal(signal.SIGUSR1, former)
 
     readable, writable = os.pipe()

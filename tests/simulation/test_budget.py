@@ -15,7 +15,8 @@ import pytest
 from orca import open_store
 from orca.engine import machines
 from orca.operations import runs
-from orca.policy.budget import COST_MARGIN, DAY, expected_seconds
+from orca.partitions import DAY
+from orca.policy.budget import COST_MARGIN, expected_seconds
 from orca.state import Owner, Phase, Role
 from tests.sim import Sim, toml
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from orca.partitions import EMPTY, KeySet
-from orca.policy.budget import DAY
+from orca.partitions import DAY, EMPTY, KeySet
 from orca.policy.readiness import has_rules, readiness_hold, ready_together
 from orca.state import Fact, PipelineState, World
 

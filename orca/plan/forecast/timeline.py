@@ -10,10 +10,10 @@ from bisect import bisect_right, insort
 from math import ceil, inf
 from typing import NamedTuple
 
-from orca.partitions import EMPTY, KeySet
+from orca.partitions import DAY, EMPTY, KeySet
 from orca.plan.forecast.batches import Batch, Flow, take, thinned
 from orca.plan.forecast.pace import Pace, Tariff, WarmPool
-from orca.policy.budget import DAY, HISTORY, MIN_SECONDS, dollars
+from orca.policy.budget import HISTORY, MIN_SECONDS, dollars
 from orca.policy.fills import in_window
 
 _SAMPLE_DAYS = 14
