@@ -249,6 +249,7 @@ def test_a_fill_on_two_workers_outlives_a_killed_runtime_and_runs_each_partition
     runtime.wait_for_output("Running")
     workers = [worker(project), worker(project)]
     wait_for(lambda: len(project.lines("ran")) == 10, "both workers to be in a step")
+    wait_for(lambda: len(project.runs()) == 11, "the runtime to queue the next run")
     runtime.kill()
     runtime.wait()
     project.write("", "go")
