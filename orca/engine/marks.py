@@ -24,6 +24,7 @@ def mark(world: World, state: PipelineState, keys: KeySet, how: Mark, now: float
     for failed in state.runs.failed_over(keys):
         if how == "missing":
             failed.progress = {step: done - keys for step, done in failed.progress.items()}
+            failed.recorded -= keys
             world.save_run(failed)
         else:
             credit(failed, state.pipeline.deciding_steps, keys)

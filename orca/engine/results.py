@@ -82,6 +82,7 @@ def record_result(world: World, pipeline: Pipeline, run: Run, result: Result, no
 
 def credit(run: Run, steps: Sequence[Step], keys: KeySet) -> None:
     """Another run has done `steps` for `keys`, so resuming `run` needn't repeat them."""
+    run.recorded |= keys & run.keys
     for step in steps:
         run.progress[step.name] = run.progress.get(step.name, EMPTY) | (keys & run.keys)
 
@@ -127,6 +128,7 @@ def _has_unseen(world: World, state: PipelineState, dataset: str, keys: KeySet) 
 
 def make_done(world: World, state: PipelineState, run: Run, keys: KeySet, now: float) -> None:
     pipeline = state.pipeline
+    run.recorded |= keys
     if run.trigger in (Trigger.FILL, Trigger.BACKFILL):
         snapshots.restart_waits(world, state, keys, now)
     world.forget(state, Fact.DONE, keys, but=run.version)

@@ -71,7 +71,7 @@ def start_attempt(world: World, run: Run, owner: str, now: float) -> None:
     version = world.states[run.pipeline].pipeline.data_version
     if run.version != version:
         run.version, run.started, run.progress = version, None, {}
-        run.owed, run.outdated = run.keys, EMPTY
+        run.owed, run.outdated, run.recorded = run.keys, EMPTY, EMPTY
     if run.started is None:
         run.started = now
     run.attempts, run.advanced = run.attempts + 1, now
@@ -90,9 +90,10 @@ def end_attempt(world: World, pipeline: Pipeline, run: Run, now: float, interrup
     if owed and (machine := world.machines.get(run.owner or "")) and machine.created == run.attempt_started:
         watchdog.note_wasted(state, machine)
     world.save_state(state)
-    # Removing the step that a key had failed makes it done with no result to record.
-    unrecorded = (run.owed & passed(run, pipeline.deciding_steps)) - state.done - state.keys(Fact.SKIPPED)
-    if unrecorded and run.attempts > 1:
+    # Removing the step that a key had failed makes it done with no result to record. A key that was
+    # recorded and isn't done now has since been marked missing or rewritten, and must be made again.
+    unrecorded = (run.owed & passed(run, pipeline.deciding_steps)) - run.recorded
+    if unrecorded := unrecorded - state.done - state.keys(Fact.SKIPPED):
         make_done(world, state, run, unrecorded, now)
     run.owed = owed
     world.note(state, Fact.UNFINISHED, owed)
@@ -139,7 +140,7 @@ def close(world: World, run: Run, status: Status, now: float) -> None:
         show_finished(world, run, run.keys - run.owed, now)
         _settle_failed_runs(world, state, run, now)
     if status is Status.SUCCEEDED:
-        run.progress, run.error = {}, ""
+        run.progress, run.recorded, run.error = {}, EMPTY, ""
     if status is not Status.CANCELLED:
         state.strikes.failures = state.strikes.failures + 1 if status is Status.FAILED else 0
         world.save_state(state)

@@ -68,6 +68,7 @@ class Run:
     overtaken: KeySet = EMPTY  # keys with an input committed after they began
     fired: KeySet = EMPTY  # keys for which it stands in for a fire
     outdated: KeySet = EMPTY  # keys that a later run left unfinished after this one had worked on them
+    recorded: KeySet = EMPTY  # keys for which the ledger has already been told of its progress
 
     @property
     def is_live(self) -> bool:

@@ -63,7 +63,7 @@ RUNS = Table(
     "id",
     "pipeline kind keys trigger created rebuild",
     "rank status attempts failures deaths version started attempt_started advanced ended retry_at owner "
-    "cancelling error progress failed_keys owed overtaken fired outdated is_open revision",
+    "cancelling error progress failed_keys owed overtaken fired outdated recorded is_open revision",
 )
 CLAIMS = Table("claims", "pipeline key", "run", "")
 STEPS = Table("steps", "run attempt step key", "gathers started ended error", "")
@@ -110,13 +110,14 @@ def run_row(run: Run, revision: int) -> Row:
         *(run.rank, run.status.value, run.attempts, run.failures, run.deaths, run.version),
         *(run.started, run.attempt_started, run.advanced, run.ended, run.retry_at, run.owner),
         *(int(run.cancelling), run.error, progress, run.failed_keys.encode(), run.owed.encode()),
-        *(run.overtaken.encode(), run.fired.encode(), run.outdated.encode(), int(run.is_open), revision),
+        *(run.overtaken.encode(), run.fired.encode(), run.outdated.encode(), run.recorded.encode()),
+        *(int(run.is_open), revision),
     )
 
 
 def run_from(row: Row) -> Run:
     values = dict(zip(RUNS.columns[:-2], row, strict=False))
-    for column in ("keys", "failed_keys", "owed", "overtaken", "fired", "outdated"):
+    for column in ("keys", "failed_keys", "owed", "overtaken", "fired", "outdated", "recorded"):
         values[column] = KeySet.decode(values[column])
     values.update(
         kind=Kind(values["kind"]),

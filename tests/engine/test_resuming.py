@@ -1,5 +1,7 @@
 """A run that ended badly, and what happened to its keys before it was resumed."""
 
+import pytest
+
 from orca.engine.results import StepReport
 from orca.operations import datasets, pipelines, runs
 from orca.partitions import parse_time
@@ -7,6 +9,8 @@ from orca.store import history
 from tests.sim import Sim, failing, toml
 
 TWO_STEPS = [{"name": "x", "run": "true", "reads": ["raw"], "writes": ["a"]}, {"name": "y", "run": "true"}]
+THEN_GATHER = [TWO_STEPS[0], TWO_STEPS[1] | {"kind": "gather"}]
+ONE_DAY = {"start": "2024-03-14", "fills": "all"}
 READER = toml("b", sensor=True, reads=["a"])
 
 
@@ -57,11 +61,38 @@ def test_keys_that_a_failed_run_named_still_reach_sensors_when_it_is_made_good(s
 
 
 def test_removing_the_step_that_failed_makes_the_partition_done(store):
-    sim = Sim(store, toml("a", steps=TWO_STEPS, start="2024-03-14", fills="all"))
+    sim = Sim(store, toml("a", steps=TWO_STEPS, **ONE_DAY))
     sim.settle(fail=failing("y"))
-    sim.register(toml("a", steps=TWO_STEPS[:1], start="2024-03-14", fills="all"))
+    sim.register(toml("a", steps=TWO_STEPS[:1], **ONE_DAY))
     assert resume(sim, 1) == []
     assert (sim.fill("a").done, sim.fill("a").failed) == (1, 0)
+
+
+@pytest.mark.parametrize("status", ["retrying", "cancelled", "failed"])
+def test_a_partition_marked_missing_is_made_again_though_its_run_had_only_a_gather_left(store, status):
+    sim = Sim(store, toml("a", steps=THEN_GATHER, retries=int(status != "failed"), **ONE_DAY))
+    sim.settle(fail=failing("y"))
+    if status == "cancelled":
+        runs.cancel(store, 1, sim.now)
+    assert sim.runs() == [f"a fill {status} 2024-03-14"]
+    pipelines.mark(store, "a", "2024-03-14", "missing", sim.now)
+    if status != "retrying":
+        runs.resume(store, 1, sim.now)
+    sim.now += 3600
+    sim.settle()
+    assert [step for _, step, _ in sim.steps_run].count("x") == 2
+    assert sim.fill("a").done == 1
+
+
+def test_resuming_does_not_pass_off_what_another_version_has_rewritten_since(store):
+    first = toml("a", steps=THEN_GATHER, **ONE_DAY)
+    sim = Sim(store, first)
+    sim.settle(fail=failing("y"))
+    runs.cancel(store, 1, sim.now)
+    sim.register(toml("a", steps=[THEN_GATHER[0] | {"version": 2}, THEN_GATHER[1]], **ONE_DAY))
+    sim.settle()
+    sim.register(first)
+    assert resume(sim, 1) == ["y 14", "x 14", "y 14"]
 
 
 def test_skipping_a_range_leaves_its_done_partitions_done(store):

@@ -72,6 +72,7 @@ CREATE TABLE runs (
     overtaken TEXT NOT NULL,
     fired TEXT NOT NULL,
     outdated TEXT NOT NULL,
+    recorded TEXT NOT NULL,
     is_open SMALLINT NOT NULL,
     revision BIGINT NOT NULL
 );

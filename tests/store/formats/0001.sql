@@ -10,7 +10,7 @@ CREATE TABLE head (
     last_rebuild BIGINT NOT NULL,
     last_charge BIGINT NOT NULL
 );
-INSERT INTO head VALUES ('a2ea1383', 27, 2, 9, 7, 1, 0);
+INSERT INTO head VALUES ('aa2c985b', 27, 2, 9, 7, 1, 0);
 CREATE TABLE definitions (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL
@@ -83,18 +83,19 @@ CREATE TABLE runs (
     overtaken TEXT NOT NULL,
     fired TEXT NOT NULL,
     outdated TEXT NOT NULL,
+    recorded TEXT NOT NULL,
     is_open SMALLINT NOT NULL,
     revision BIGINT NOT NULL
 );
-INSERT INTO runs VALUES (1, 'days', 'daily', '19791', 'fill', 5, 1710417600.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417600.0, 1710417600.0, 1710417601.0, 1710417601.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 5);
-INSERT INTO runs VALUES (2, 'days', 'daily', '19792', 'fill', 5, 1710417601.0, NULL, 'failed', 1, 0, 0, 'daily', 1710417601.0, 1710417601.0, 1710417602.0, 1710417602.0, NULL, NULL, 0, 'main for 2024-03-10: exit 1', '{}', '19792', '19792', '', '', '', 1, 7);
-INSERT INTO runs VALUES (3, 'days', 'daily', '19793', 'fill', 5, 1710417602.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417602.0, 1710417602.0, 1710417603.0, 1710417603.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 9);
-INSERT INTO runs VALUES (4, 'days', 'daily', '19794', 'fill', 5, 1710417603.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417603.0, 1710417603.0, 1710417604.0, 1710417604.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 11);
-INSERT INTO runs VALUES (5, 'days', 'daily', '19795', 'fill', 5, 1710417604.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417604.0, 1710417604.0, 1710417605.0, 1710417605.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 13);
-INSERT INTO runs VALUES (6, 'month', 'monthly', '650', 'sensor', 1, 1710417605.0, NULL, 'succeeded', 1, 0, 0, 'monthly main=2', 1710417605.0, 1710417605.0, 1710417606.0, 1710417606.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 15);
-INSERT INTO runs VALUES (7, 'flaky', 'none', '0', 'manual', 3, 1710504000.0, NULL, 'retrying', 1, 1, 0, 'none', 1710504000.0, 1710504000.0, 1710504000.0, NULL, 1710590400.0, NULL, 0, 'main: exit 1', '{}', '0', '0', '', '', '', 1, 20);
-INSERT INTO runs VALUES (8, 'days', 'daily', '19796', 'schedule', 0, 1710504000.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', 0, 22);
-INSERT INTO runs VALUES (9, 'days', 'daily', '19793', 'rebuild', 2, 1710504000.0, 1, 'running', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 'sim', 0, '', '{}', '', '19793', '', '', '', 1, 26);
+INSERT INTO runs VALUES (1, 'days', 'daily', '19791', 'fill', 5, 1710417600.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417600.0, 1710417600.0, 1710417601.0, 1710417601.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', '', 0, 5);
+INSERT INTO runs VALUES (2, 'days', 'daily', '19792', 'fill', 5, 1710417601.0, NULL, 'failed', 1, 0, 0, 'daily', 1710417601.0, 1710417601.0, 1710417602.0, 1710417602.0, NULL, NULL, 0, 'main for 2024-03-10: exit 1', '{}', '19792', '19792', '', '', '', '', 1, 7);
+INSERT INTO runs VALUES (3, 'days', 'daily', '19793', 'fill', 5, 1710417602.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417602.0, 1710417602.0, 1710417603.0, 1710417603.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', '', 0, 9);
+INSERT INTO runs VALUES (4, 'days', 'daily', '19794', 'fill', 5, 1710417603.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417603.0, 1710417603.0, 1710417604.0, 1710417604.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', '', 0, 11);
+INSERT INTO runs VALUES (5, 'days', 'daily', '19795', 'fill', 5, 1710417604.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710417604.0, 1710417604.0, 1710417605.0, 1710417605.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', '', 0, 13);
+INSERT INTO runs VALUES (6, 'month', 'monthly', '650', 'sensor', 1, 1710417605.0, NULL, 'succeeded', 1, 0, 0, 'monthly main=2', 1710417605.0, 1710417605.0, 1710417606.0, 1710417606.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', '', 0, 15);
+INSERT INTO runs VALUES (7, 'flaky', 'none', '0', 'manual', 3, 1710504000.0, NULL, 'retrying', 1, 1, 0, 'none', 1710504000.0, 1710504000.0, 1710504000.0, NULL, 1710590400.0, NULL, 0, 'main: exit 1', '{}', '0', '0', '', '', '', '', 1, 20);
+INSERT INTO runs VALUES (8, 'days', 'daily', '19796', 'schedule', 0, 1710504000.0, NULL, 'succeeded', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 0, '', '{}', '', '', '', '', '', '', 0, 22);
+INSERT INTO runs VALUES (9, 'days', 'daily', '19793', 'rebuild', 2, 1710504000.0, 1, 'running', 1, 0, 0, 'daily', 1710504000.0, 1710504000.0, 1710504000.0, NULL, NULL, 'sim', 0, '', '{}', '', '19793', '', '', '', '', 1, 26);
 CREATE INDEX runs_by_revision ON runs (revision);
 CREATE INDEX runs_by_pipeline ON runs (pipeline, id);
 CREATE INDEX runs_open ON runs (id) WHERE is_open = 1;
@@ -285,8 +286,8 @@ CREATE TABLE actions (
     who TEXT NOT NULL,
     what TEXT NOT NULL
 );
-INSERT INTO actions VALUES (3, 1798234633.8440995, 'user 0 at vm', 'marked days 2024-03-08 as skipped');
-INSERT INTO actions VALUES (17, 1798234633.9037678, 'user 0 at vm', 'paused month');
-INSERT INTO actions VALUES (18, 1798234633.907895, 'user 0 at vm', 'started run 7 of flaky');
-INSERT INTO actions VALUES (24, 1798234633.9322639, 'user 0 at vm', 'committed snapshot s1 of raw 2024-03-09');
-INSERT INTO actions VALUES (25, 1798234633.9363573, 'user 0 at vm', 'started rebuild 1 of raw 2024-03-11');
+INSERT INTO actions VALUES (3, 1798269096.7522588, 'user 0 at vm', 'marked days 2024-03-08 as skipped');
+INSERT INTO actions VALUES (17, 1798269096.7705324, 'user 0 at vm', 'paused month');
+INSERT INTO actions VALUES (18, 1798269096.7712455, 'user 0 at vm', 'started run 7 of flaky');
+INSERT INTO actions VALUES (24, 1798269096.776364, 'user 0 at vm', 'committed snapshot s1 of raw 2024-03-09');
+INSERT INTO actions VALUES (25, 1798269096.7774007, 'user 0 at vm', 'started rebuild 1 of raw 2024-03-11');
