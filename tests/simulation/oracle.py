@@ -166,7 +166,10 @@ class Oracle:
         rows = history.runs(db)[::-1]
         checks.history_follows_renames(self, rows)
         for row in rows:
-            if row.id in self.runs:
+            if run := self.runs.get(row.id):
+                if owner and run.owner == owner and row.status.value == "queued":
+                    # Its other keys wait for inputs, and readers needn't wait with them.
+                    self._announce_finished(run, now)
                 self._follow(row, now)
         for row in rows:
             if row.id not in self.runs:
@@ -284,15 +287,18 @@ class Oracle:
 
     def _closed(self, run, withdrawn, now):
         name = run.pipeline
-        for key in run.keys:
-            if key in run.finished:
-                for write in self.unannounced.pop((name, key), ()):
-                    self._announce(name, write.keys, write.order, now, self.rebuilds.get(run.rebuild, {}))
-            elif withdrawn:
+        self._announce_finished(run, now)
+        for key in set(run.keys) - run.finished:
+            if withdrawn:
                 self.fires_unspent[name, key] += run.answers_fire
             elif run.trigger == "fill" and run.status != "succeeded":
                 self.tried[name, key].add((run.spec or self.graph.specs[name]).data_version)
         run.finished = set()
+
+    def _announce_finished(self, run, now):
+        for key in sorted(run.finished):
+            for write in self.unannounced.pop((run.pipeline, key), ()):
+                self._announce(run.pipeline, write.keys, write.order, now, self.rebuilds.get(run.rebuild, {}))
 
     def _announce(self, dataset, named, order, now, rebuild=()):
         for spec in self.graph.specs.values():
