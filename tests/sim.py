@@ -86,7 +86,7 @@ class Sim:
             while tasks := next_tasks(pipeline, run, EMPTY, blocked_in(world, state, run, self.now)):
                 step = (run.pipeline, tasks[0].step.name, world.describe(run.kind, tasks[0].keys, None))
                 self.steps_run.append(step)
-                record_begun(world, run, tasks[0])
+                record_begun(world, pipeline, run, tasks[0])
                 result = Result(
                     tasks[0], self.now, self.now, "exit 1" if fail(*step) else "", reports=reports
                 )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orca.engine import snapshots
 from orca.partitions import EMPTY, KeySet
-from orca.policy.steps import Task, passed
+from orca.policy.steps import Task, carried_over, passed
 from orca.project import Pipeline, Step
 from orca.state import Commit, Fact, PipelineState, Run, StepRecord, Trigger, World
 from orca.state.records import MADE_UP_ID
@@ -34,9 +34,9 @@ class Result:
     real_times: tuple[float, float] | None = None  # `started` and `ended`, whatever --now says
 
 
-def record_begun(world: World, run: Run, task: Task) -> None:
+def record_begun(world: World, pipeline: Pipeline, run: Run, task: Task) -> None:
     """Notes that a key's first step is starting, and so will read every input committed so far."""
-    if run.overtaken and (fresh := (task.keys & run.overtaken) - run.begun):
+    if run.overtaken and (fresh := (task.keys & run.overtaken) - carried_over(pipeline, run)):
         run.overtaken -= fresh
         world.save_run(run)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
-from orca.partitions import EMPTY, KeySet
+from orca.partitions import EMPTY, KeySet, union
 from orca.project import Pipeline, Step
 from orca.state import Run
 
@@ -24,6 +24,12 @@ def passed(run: Run, steps: Iterable[Step]) -> KeySet:
     for step in steps:
         keys &= run.progress.get(step.name, EMPTY)
     return keys
+
+
+def carried_over(pipeline: Pipeline, run: Run) -> KeySet:
+    """The keys with earlier work that will stand. A gather that lacks one key is run again for all."""
+    gathers = {step.name for step in pipeline.steps if step.gathers}
+    return union(done for step, done in run.progress.items() if step not in gathers or done == run.keys)
 
 
 def next_tasks(pipeline: Pipeline, run: Run, going: KeySet, blocked: KeySet = EMPTY) -> list[Task]:

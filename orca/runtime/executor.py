@@ -156,7 +156,7 @@ class Executor:
         chosen = []
         for run in self.mine(world):
             for task in self._next_tasks(world, run, self._clock()):
-                record_begun(world, run, task)
+                record_begun(world, self._attempt_of(world, run).pipeline, run, task)
                 chosen.append((run, task))
         return chosen
 

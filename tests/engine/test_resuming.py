@@ -128,6 +128,18 @@ def test_an_input_committed_while_a_run_lay_cancelled_makes_it_stale(store):
     assert sim.fill("a").stale == 1
 
 
+@pytest.mark.parametrize("gathers", [1, 2])
+def test_a_resumed_gather_reads_afresh_the_keys_that_another_run_made_good(store, gathers):
+    steps = [step | {"kind": "gather"} for step in TWO_STEPS[:gathers]]
+    sim = Sim(store, toml("a", steps=steps, start="2024-03-01"))
+    run_now(sim, "2024-03-01..2024-03-02", fail=failing("x"))
+    run_now(sim, "2024-03-01")
+    datasets.commit(store, "raw", "2024-03-01", None, sim.now)
+    assert sim.fill("a").stale == 1
+    resume(sim, 1)
+    assert (sim.fill("a").done, sim.fill("a").stale) == (2, 0)
+
+
 def test_a_fire_does_not_share_a_run_that_would_skip_its_key(store):
     sim = Sim(store, toml("a", schedule="@daily"))
     runs.start(store, "a", "2024-03-15", sim.now)
