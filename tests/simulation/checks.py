@@ -39,7 +39,16 @@ def _fill_may_take(oracle, spec, run, now):
         assert spec.data_version not in oracle.tried[partition], f"doubled: a fill took {partition} again"
         assert partition not in oracle.skipped, f"doubled: a fill took {partition}, once skipped"
     fills = [r for r in oracle.runs.values() if r.is_live and (r.pipeline, r.trigger) == (spec.name, "fill")]
-    assert len(fills) <= spec.settings["fill_max_runs"], f"limit: {run} is queued over fill_max_runs"
+    going = [r for r in fills if r is run or not _waits(oracle, spec, r, now)]
+    assert len(going) <= spec.settings["fill_max_runs"], f"limit: {run} is queued over fill_max_runs"
+
+
+def _waits(oracle, spec, run, now):
+    """Whether a run lacks an input or its predecessor, and so takes no slot."""
+    return run.status != "running" and (
+        inputs.missing_predecessor(oracle, spec, run.keys[0])
+        or any(next(inputs.missing_inputs(oracle, spec, key, now), None) for key in run.keys)
+    )
 
 
 def _earlier_levels_succeeded(oracle, run):
