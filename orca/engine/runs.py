@@ -215,5 +215,6 @@ def resume(world: World, run: Run, now: float) -> None:
         )
     refuse_taken(world, state, run.keys)
     retire_commits(world, run, now)
+    run.owed |= run.keys - run.begun  # one that it had finished may since have been marked missing
     run.failures = run.deaths = 0
     set_status(world, run, Status.QUEUED, now)

@@ -84,6 +84,17 @@ def test_a_partition_marked_missing_is_made_again_though_its_run_had_only_a_gath
     assert sim.fill("a").done == 1
 
 
+def test_cancelling_a_resumed_fill_run_gives_up_the_key_that_was_marked_missing_too(store):
+    sim = Sim(store, toml("a", start="2024-03-13", fills="all", keys_per_run=2))
+    sim.settle(fail=failing("2024-03-14"))
+    pipelines.mark(store, "a", "2024-03-13", "missing", sim.now)
+    runs.resume(store, 1, sim.now)
+    runs.cancel(store, 1, sim.now)
+    sim.settle()
+    assert sim.runs() == ["a fill cancelled 2024-03-13..2024-03-14"]
+    assert sim.fill("a").failed == 2
+
+
 def test_resuming_does_not_pass_off_what_another_version_has_rewritten_since(store):
     first = toml("a", steps=THEN_GATHER, **ONE_DAY)
     sim = Sim(store, first)
