@@ -10,6 +10,7 @@ from orca.engine import runs, snapshots
 from orca.engine.alerts import note_complete
 from orca.engine.code import take_as_present
 from orca.engine.results import answer_requests
+from orca.engine.showing import show_finished
 from orca.partitions import EMPTY, KeySet, union
 from orca.policy.ageing import AUTOMATIC, frozen
 from orca.policy.inputs import keys_reading
@@ -53,7 +54,7 @@ def mark(world: World, state: PipelineState, keys: KeySet, how: Mark, now: float
         commit.note = f"marked as {how}"
         snapshots.record(world, commit, now)
     snapshots.note_change_in_sequence(world, state, changed, keys, now)
-    snapshots.show_finished(world, state, now)
+    show_finished(world, state, now)
     note_complete(world, state, now)
 
 

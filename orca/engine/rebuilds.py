@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from orca.engine import runs
-from orca.engine.snapshots import add_pending, note_arrival
+from orca.engine.showing import add_pending
+from orca.engine.snapshots import note_arrival
 from orca.partitions import ALL_KEYS
 from orca.policy.rebuilds import RebuildPlan, covers, due_entries
 from orca.policy.runnable import next_rebuilt

@@ -8,7 +8,8 @@ from orca.engine.fires import fire_due
 from orca.engine.marks import skip_unscheduled
 from orca.engine.rebuilds import hand_back
 from orca.engine.reruns import await_reruns
-from orca.engine.snapshots import add_pending, note_new_members
+from orca.engine.showing import add_pending
+from orca.engine.snapshots import note_new_members
 from orca.partitions import KeySet, convert
 from orca.policy.ageing import rerun_scope
 from orca.policy.code import is_edited

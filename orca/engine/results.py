@@ -7,6 +7,7 @@ from dataclasses import replace
 from orca.engine import snapshots
 from orca.engine.code import note_code, note_made, take_as_present
 from orca.engine.reruns import await_reruns
+from orca.engine.showing import note_read_ahead
 from orca.engine.spend import charge_partitions
 from orca.partitions import ALL_KEYS, EMPTY, KeySet, union
 from orca.policy.budget import is_paid
@@ -54,6 +55,7 @@ def record_begun(world: World, pipeline: Pipeline, run: Run, task: Task, now: fl
 def answer_requests(world: World, state: PipelineState, keys: KeySet, now: float) -> None:
     """One attempt answers every cause that came before it began, whatever triggered it."""
     await_reruns(world, state, keys, now)
+    note_read_ahead(world, state, keys)
     world.forget(state, Fact.FIRED, keys)
     if pending := keys & state.pending.keys:
         world.save_pending(state, dict.fromkeys(pending))

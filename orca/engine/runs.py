@@ -9,7 +9,7 @@ from orca.engine import alerts, watchdog
 from orca.engine.code import forget_old_progress
 from orca.engine.reruns import await_reruns
 from orca.engine.results import record_successes, settle_failed_runs
-from orca.engine.snapshots import add_pending, show_finished
+from orca.engine.showing import add_pending, show_finished
 from orca.errors import UsageError
 from orca.partitions import EMPTY, KeySet, union
 from orca.policy.budget import HISTORY

@@ -9,7 +9,8 @@ from unittest import mock
 import pytest
 
 from orca.policy import least_work
-from tests.correctness.scene import DAY, HOUR, MINUTE, Scene, fill, outside, sensor
+from orca.state import Fact
+from tests.correctness.scene import DAY, HOUR, MINUTE, Scene, fill, outside, sensor, step
 from tests.correctness.timed import Timed
 from tests.sim import failing, toml
 
@@ -308,3 +309,21 @@ def test_a_reader_that_a_fill_far_upstream_starves_starts_in_the_same_tick(store
     sim.tick()
     sim.finish(slow.id)
     assert sim.tick()[0].pipeline == "c"
+
+
+@pytest.mark.parametrize(("reader_starts", "runs"), [(30, 2), (150, 1)])
+def test_a_snapshot_that_is_shown_late_runs_a_reader_only_if_it_began_before_it(store, reader_starts, runs):
+    class FailingTest(Timed):
+        def fails(self, world, run, task):
+            return (task.step.name, world.describe(run.kind, task.keys)) == ("test", "2024-02-02")
+
+    days = toml("a", keys_per_run=2, steps=[step("build", writes=["a"]), step("test")])
+    month = sensor("month", "a", partitions="monthly", wait_for_inputs=False, sensor_wait=0)
+    sim = FailingTest(store, days + month, lambda name: MINUTE if name == "a" else 1)
+    sim.backfill("a", "2024-02-01..2024-02-02")
+    sim.play(reader_starts)
+    sim.start("month", "2024-02")
+    sim.play()
+    assert sim.states("a") == {"done": "02-01", "failed": "02-02"}
+    assert sim.executions()["month", "2024-02"] == runs
+    assert not sim.world.ledger.scopes("month", Fact.READ_AHEAD)

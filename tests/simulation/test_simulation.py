@@ -105,7 +105,7 @@ BROKEN_RULES = {
         "advice: ",
     ),
     "a fill forgets what is done": ("orca.policy.fills.left_to_fill", left_though_done, "doubled: a fill"),
-    "a live key isn't sensed": ("orca.engine.snapshots.add_pending", pending_unless_live, "lost: .*snapshot"),
+    "a live key isn't sensed": ("orca.engine.showing.add_pending", pending_unless_live, "lost: .*snapshot"),
     "levels don't wait": ("orca.engine.rebuilds.due_entries", due_at_any_level, "order: "),
     "no max_runs": ("orca.policy.starts.max_runs_hold", lambda state: None, "limit: .*over max_runs"),
     "limits are never full": ("orca.policy.limits.Usage.wait", lambda *_: None, "limit: .* took "),
