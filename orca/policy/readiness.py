@@ -218,7 +218,12 @@ def _waiting_for_inputs(
 
 
 def successors(state: PipelineState, keys: KeySet) -> KeySet:
-    """In a sequence, the keys that come straight after `keys`. A skipped key is passed over."""
+    """In a sequence, the keys that follow `keys`. Nothing follows one that `start` has since left out."""
+    return _straight_after(state, keys.within(state.pipeline.first, None))
+
+
+def _straight_after(state: PipelineState, keys: KeySet) -> KeySet:
+    """A skipped key is passed over."""
     grid = state.pipeline.grid
     after = grid.shift(grid.on_calendar(keys), 1)
     return after | grid.shift(grid.reached_from(state.keys(Fact.SKIPPED), after), 1)
@@ -235,7 +240,7 @@ def may_follow(state: PipelineState, now: float) -> KeySet:
         # Or all that follows one failed day would be run now, and again when that is mended.
         outdated = (state.changed_since_success | old_code(state)) & coverage_range(state, now)
         ready -= outdated - state.keys(Fact.TRIED) - frozen(state, now)
-    return successors(
+    return _straight_after(
         state, ready if pipeline.first is None else ready | KeySet.one(grid.step(pipeline.first, -1))
     )
 

@@ -81,19 +81,21 @@ def _can_be_blocked(world: World, pipeline: Pipeline) -> bool:
 
 
 def blocked_in(world: World, state: PipelineState, run: Run, now: float) -> KeySet:
-    """The run's keys that wait for something outside it before they begin, or before a step that reads."""
+    """The run's keys that wait for other partitions: to begin, or for a step that can be held."""
     if not _can_be_blocked(world, state.pipeline):
         return EMPTY
     running, unbegun = run.status is Status.RUNNING, run.owed - run.begun
     blocked = union(gap.holds for gap in input_gaps(world, state, run.owed, now, running=running))
     blocked |= held_keys(world, state, unbegun - run.going - blocked, now, running)
-    if state.pipeline.sequential:
-        leading = unbegun - state.pipeline.grid.shift(run.owed, 1)  # the others follow a key of the run
-        blocked |= leading - may_follow(state, now)
-        if revived := (leading & state.keys(Fact.SKIPPED)) - blocked:  # about to run, so not passed over
-            blocked |= leading & successors(state, revived)
-    if state.pipeline.sequential is True and (unsound := state.unsound - run.owed):
-        blocked |= run.owed & successors(state, unsound)  # like any input, even for a key that has begun
+    if not state.pipeline.sequential:
+        return blocked
+    heads = run.owed - state.pipeline.grid.shift(run.owed, 1)  # the others follow a key of the run
+    leading = heads & unbegun
+    blocked |= leading - may_follow(state, now)
+    if revived := (leading & state.keys(Fact.SKIPPED)) - blocked:  # about to run, so not passed over
+        blocked |= leading & successors(state, revived)
+    if state.pipeline.sequential is True and (unsound := state.unsound):
+        blocked |= heads & successors(state, unsound)  # like any input, even for a key that has begun
     return blocked
 
 

@@ -117,8 +117,9 @@ def _tasks_for(
     for at, step in enumerate(pipeline.steps):
         done = run.progress.get(step.name, EMPTY)
         # A later step that reads nothing can't be harmed by an input that has gone bad since the first.
-        reads = step.reads or (step.writes and pipeline.sequential is True)
-        stopped = busy | (blocked & keys) if at == 0 or reads else busy
+        # In a sequence, a step that writes is taken to read the partition before.
+        can_be_held = at == 0 or step.reads or (step.writes and pipeline.sequential is True)
+        stopped = busy | (blocked & keys) if can_be_held else busy
         if not step.gathers:
             todo = reached - done - stopped
             if pipeline.sequential:
