@@ -37,7 +37,7 @@ def register(world: World, project: Project, now: float, paused: bool = False) -
     lost = members_not_in(world, project, renamed)
     for old, new in renamed.items():
         world.rename(old, new)
-    for name in sorted(world.project.pipelines.keys() - project.pipelines.keys() - renamed.keys()):
+    for name in sorted(world.project.pipelines.keys() - project.pipelines.keys()):
         _retire(world, world.states[name], now)
     for name, pipeline in project.pipelines.items():
         state = world.states.get(name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from orca.partitions import Kind
@@ -50,6 +50,13 @@ class Project:
             for dataset in pipeline.inputs:
                 found.setdefault(dataset, []).append(pipeline)
         return found
+
+    def with_renamed(self, old: str, new: str) -> Project:
+        pipelines = [
+            replace(each, name=new) if each.name == old else each for each in self.pipelines.values()
+        ]
+        levels = {new if name == old else name: level for name, level in self.levels.items()}
+        return replace(self, pipelines={each.name: each for each in pipelines}, levels=levels)
 
     def writers_to(self, reader: Pipeline) -> Iterator[Pipeline]:
         """The writers of its inputs, once for each dataset."""

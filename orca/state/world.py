@@ -204,6 +204,7 @@ class World:
         """Gives a pipeline's ledger and history another name. Do it before anything else changes them."""
         state = self.states[new] = self.states.pop(old)
         state.pipeline = replace(state.pipeline, name=new)
+        self.set_project(self.project.with_renamed(old, new))
         self.ledger.rename(old, new)
         state.runs.rename(new)
         machines = (machine for machine in self.machines.values() if machine.pipeline == old)

@@ -1,8 +1,13 @@
 from pathlib import Path
 
+import pytest
+
 from orca.compile import compile_text
+from orca.partitions import Kind
 from orca.transactions import datasets, pipelines, runs
 from orca.transactions.registering import register
+from tests.correctness.scene import sensor, step
+from tests.correctness.timed import Timed
 from tests.sim import Sim, declared, facts, failing, toml
 
 KEYS = {"start": "2024-03-10", "fills": "all", "reads": ["raw"], "writes": ["out"], "schedule": "@daily"}
@@ -45,3 +50,15 @@ def test_a_rename_is_a_change_that_retires_nothing_and_one_too_late_warns(store)
     ]
     too_late = compile_text(declared(toml("new", renamed_from="spare", **KEYS)), Path("/project"))
     assert "has a ledger of its own" in register(store, too_late, sim.now, may_retire=True).warnings[-1]
+
+
+@pytest.mark.parametrize("seconds", [90, 150])
+def test_a_reader_is_renamed_as_its_running_writer_changes_kind(store, seconds):
+    days = {"keys_per_run": 2, "steps": [step("build", writes=["a"]), step("test")]}
+    sim = Timed(store, toml("a", **days) + sensor("old", "a"), lambda name: 60)
+    sim.backfill("a", "2024-02-01..2024-02-02")
+    sim.play(seconds)
+    sim.register(toml("a", partitions="hourly", **days) + sensor("new", "a", renamed_from="old"))
+    world = sim.world
+    finished = ["2024-02-01"] if seconds > 120 else []
+    assert world.labels(Kind.DAILY, world.states["new"].pending.keys) == finished
