@@ -7,7 +7,7 @@ from dataclasses import replace
 from orca.engine import snapshots
 from orca.engine.code import note_code, note_made, take_as_present
 from orca.engine.reruns import await_reruns
-from orca.engine.showing import note_read_ahead
+from orca.engine.showing import note_unseen_read
 from orca.engine.spend import charge_partitions
 from orca.partitions import ALL_KEYS, EMPTY, KeySet, union
 from orca.policy.budget import is_paid
@@ -43,6 +43,7 @@ def record_begun(world: World, pipeline: Pipeline, run: Run, task: Task, now: fl
     world.save_run(run)
     if fresh:
         builds.begin(world, state, fresh, run, early_keys(world, state, fresh, now), now)
+        note_unseen_read(world, state, fresh)
         fired = fresh & state.keys(Fact.FIRED) if run.params else EMPTY
         answer_requests(world, state, fresh, now)
         if fired:  # a fire asks for a run with the defaults
@@ -55,7 +56,6 @@ def record_begun(world: World, pipeline: Pipeline, run: Run, task: Task, now: fl
 def answer_requests(world: World, state: PipelineState, keys: KeySet, now: float) -> None:
     """One attempt answers every cause that came before it began, whatever triggered it."""
     await_reruns(world, state, keys, now)
-    note_read_ahead(world, state, keys)
     world.forget(state, Fact.FIRED, keys)
     if pending := keys & state.pending.keys:
         world.save_pending(state, dict.fromkeys(pending))

@@ -1,4 +1,4 @@
-"""Shows snapshots to sensors, once the partitions that they are of are sound."""
+"""Shows snapshots to sensors, once their partitions are sound."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def show_finished(world: World, state: PipelineState, now: float, ending: int | 
         return
     unsound = state.unsound
     for commit in list(world.unseen[state.name].values()):
-        if _is_kept_back(world, commit, ending) or not (sound := commit.source - unsound):
+        if (commit.run in world.running and commit.run != ending) or not (sound := commit.source - unsound):
             continue
         rebuild = _rebuild_of(world, state, commit)
         if sound == commit.source:
@@ -35,8 +35,6 @@ def show_finished(world: World, state: PipelineState, now: float, ending: int | 
             show(world, replace(commit, id=world.last_ids.commit, source=sound), rebuild, now, commit.id)
             commit.source -= sound
             world.save_commit(commit)
-    for reader in world.project.readers_from(state.pipeline):
-        _forget_read_ahead(world, world.states[reader.name], ending)
 
 
 def _rebuild_of(world: World, state: PipelineState, commit: Commit) -> Rebuild | None:
@@ -47,9 +45,12 @@ def _rebuild_of(world: World, state: PipelineState, commit: Commit) -> Rebuild |
 
 
 def show(
-    world: World, commit: Commit, rebuild: Rebuild | None, now: float, part_of: int | None = None
+    world: World, commit: Commit, rebuild: Rebuild | None, now: float, split_from: int | None = None
 ) -> dict[str, KeySet]:
-    """Makes the commit's keys pending in each sensor, except those that `rebuild` runs. Returns them."""
+    """Makes the commit's keys pending in each sensor, except those that `rebuild` runs. Returns them.
+
+    A commit that was `split_from` another, given by its ID, is as old as that one.
+    """
     commit.seen, sensed = True, {}
     world.save_commit(commit)
     for reader in world.project.readers.get(commit.dataset, ()):
@@ -66,7 +67,7 @@ def show(
         described = world.describe(reader.partitions, keys, None)
         if names_keys(world, commit, reader) or reader.partitions is Kind.NONE:
             world.forget(state, Fact.KEYLESS, keys)
-            keys = _unanswered(state, keys, part_of or commit.id)
+            keys = _unanswered(state, keys, split_from or commit.id)
         else:
             # Beside keyed data, such a snapshot is of a lookup table, and no sign that more is to come.
             world.note(state, Fact.KEYLESS, keys - keys_with_input(world, state, keys))
@@ -84,7 +85,7 @@ def show(
 
 def _unanswered(state: PipelineState, keys: KeySet, commit_id: int) -> KeySet:
     """`keys`, less those that have begun an attempt since that commit, or since their inputs last changed."""
-    have_read_it = union(each for _, last_commit, each in _read_ahead(state) if commit_id <= last_commit)
+    have_read_it = union(each for _, last_id, each in _unseen_reads(state) if commit_id <= last_id)
     return keys - (state.attempted - (state.changed_since_attempt - have_read_it))
 
 
@@ -92,31 +93,27 @@ def add_pending(world: World, state: PipelineState, keys: KeySet, now: float) ->
     world.save_pending(state, dict.fromkeys(keys - state.pending.keys - frozen(state, now), now))
 
 
-def note_read_ahead(world: World, state: PipelineState, keys: KeySet) -> None:
-    """`keys` are beginning, so they read what running runs have written and still keep from sensors."""
-    if state.pipeline.sensor and (kept := _kept_back(world, state)):
-        world.note(state, Fact.READ_AHEAD, keys, f"{state.pipeline.partitions} {max(kept)}")
+def note_unseen_read(world: World, state: PipelineState, keys: KeySet) -> None:
+    """`keys` are beginning, so they read what running runs have written and still keep from sensors.
 
-
-def _forget_read_ahead(world: World, state: PipelineState, ending: int | None) -> None:
-    """Drops each such note once the runs that it is about have stopped."""
-    if notes := _read_ahead(state):
-        oldest = min(_kept_back(world, state, ending), default=inf)
-        for scope, last_commit, keys in notes:
-            if last_commit < oldest:
-                world.ledger.remove(state.name, Fact.READ_AHEAD, scope, keys)
-
-
-def _read_ahead(state: PipelineState) -> list[tuple[str, int, KeySet]]:
-    return [(scope, int(scope.split()[1]), keys) for scope, keys in state.by_scope(Fact.READ_AHEAD)]
-
-
-def _kept_back(world: World, reader: PipelineState, ending: int | None = None) -> list[int]:
-    """The IDs of the commits that running runs of its writers keep."""
-    writers = {writer.name for writer in world.project.writers_to(reader.pipeline)}
+    Only a reader that may go without waiting needs the note. For any other, a later change either is
+    shown too or holds it, so `changed_since_attempt` says enough.
+    """
+    reader = state.pipeline
+    always_waits = reader.wait_for_inputs and all(read.wait_at_most is None for read in reader.reads)
+    if always_waits or not reader.sensor:
+        return
+    writers = {writer.name for writer in world.project.writers_to(reader)}
     commits = (commit for name in writers for commit in world.unseen.get(name, {}).values())
-    return [commit.id for commit in commits if _is_kept_back(world, commit, ending)]
+    kept = [commit.id for commit in commits if commit.run in world.running]
+    oldest = min(kept, default=inf)
+    for scope, last_id, noted in _unseen_reads(state):
+        if last_id < oldest:  # the runs that kept those commits have stopped
+            world.ledger.remove(state.name, Fact.READ_UNSEEN, scope, noted)
+    if kept:
+        world.note(state, Fact.READ_UNSEEN, keys, f"{reader.partitions} {max(kept)}")
 
 
-def _is_kept_back(world: World, commit: Commit, ending: int | None) -> bool:
-    return commit.run in world.running and commit.run != ending
+def _unseen_reads(state: PipelineState) -> list[tuple[str, int, KeySet]]:
+    """Each note's scope, the ID of the last commit that was then kept back, and the keys that read it."""
+    return [(scope, int(scope.split()[1]), keys) for scope, keys in state.by_scope(Fact.READ_UNSEEN)]

@@ -39,7 +39,7 @@ class Fact(StrEnum):
     FIRED = "fired"  # a fire asked for it, and no run has begun it since
     RERUN = "rerun"  # `rerun_after` owes it a run; the scope is the kind and the delay
     KEYLESS = "keyless"  # only snapshots that name no keys have reached it
-    READ_AHEAD = "read_ahead"  # it began while a run kept snapshots back; the scope is kind and last commit
+    READ_UNSEEN = "read_unseen"  # it began while runs kept commits back; the scope is kind and their last ID
     LISTED = "listed"  # a keyed pipeline's `keys` command printed it, when last asked
 
     # What alerts have said.

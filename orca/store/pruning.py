@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from orca.state import Fact
 from orca.state.world import CHARGE_SECONDS
 from orca.store.database import Row
 from orca.store.log_pruning import prune_logs
@@ -18,6 +19,7 @@ _OLD_RUN = (
     f"AND (rebuild IS NULL OR rebuild NOT IN (SELECT id FROM rebuilds WHERE NOT {_ENDED_REBUILD}))"
 )
 _OLD_ALERT = "created < ? AND due IS NULL"
+_SPENT_NOTE = f"fact = '{Fact.READ_UNSEEN}' AND bits = '0'"  # its scope is never used again
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,9 @@ def prune_batches(store: Store, cutoff: float) -> Iterator[tuple[str, int]]:
     yield from _prune_table(store, "fires", ("pipeline", "at"), "at < ?", int(cutoff))
     yield from _prune_table(store, "alerts", ("id",), _OLD_ALERT, cutoff)
     yield from _prune_table(store, "actions", ("revision",), "at < ?", cutoff)
-    while machines := _find(store, "SELECT id, revision FROM machines WHERE ended < ?", cutoff):
-        with store.write() as world:
-            store.db.each("DELETE FROM machines WHERE id = ? AND revision = ?", machines)
-            world.journal.deleted_through = max(revision for _, revision in machines)
-        yield "machines", len(machines)
-    while spent := _find(store, "SELECT pipeline, key, revision FROM pending WHERE since IS NULL"):
-        with store.write() as world:
-            store.db.each("DELETE FROM pending WHERE pipeline = ? AND key = ? AND revision = ?", spent)
-            world.journal.deleted_through = max(revision for _, _, revision in spent)
-        yield "pending", len(spent)
-        if len(spent) < BATCH:
-            break  # a busy sensor makes more as fast as they go
+    yield from _prune_spent(store, "machines", ("id",), "ended < ?", cutoff)
+    yield from _prune_spent(store, "pending", ("pipeline", "key"), "since IS NULL")
+    yield from _prune_spent(store, "ledger", ("subject", "fact", "scope", "block"), _SPENT_NOTE)
     with store.read() as world:
         logs = store.logs(world)
     yield from (("logs", count) for count in prune_logs(store.db, logs))
@@ -71,6 +64,22 @@ def _prune_table(
         with store.write():
             store.db.each(f"DELETE FROM {table} WHERE {has_key}", old)
         yield table, len(old)
+
+
+def _prune_spent(
+    store: Store, table: str, key: tuple[str, ...], is_spent: str, *parameters: object
+) -> Iterator[tuple[str, int]]:
+    """For rows that are left only to tell other processes that something has gone."""
+    is_unchanged = " AND ".join(f"{column} = ?" for column in (*key, "revision"))
+    while spent := _find(
+        store, f"SELECT {', '.join(key)}, revision FROM {table} WHERE {is_spent}", *parameters
+    ):
+        with store.write() as world:
+            store.db.each(f"DELETE FROM {table} WHERE {is_unchanged}", spent)
+            world.journal.deleted_through = max(row[-1] for row in spent)
+        yield table, len(spent)
+        if len(spent) < BATCH:
+            break  # a busy sensor makes more as fast as they go
 
 
 def _find(store: Store, sql: str, *parameters: object) -> Sequence[Row]:

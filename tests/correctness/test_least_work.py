@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from orca.policy import least_work
-from orca.state import Fact
+from orca.transactions.pruning import prune
 from tests.correctness.scene import DAY, HOUR, MINUTE, Scene, fill, outside, sensor, step
 from tests.correctness.timed import Timed
 from tests.sim import failing, toml
@@ -326,4 +326,6 @@ def test_a_snapshot_that_is_shown_late_runs_a_reader_only_if_it_began_before_it(
     sim.play()
     assert sim.states("a") == {"done": "02-01", "failed": "02-02"}
     assert sim.executions()["month", "2024-02"] == runs
-    assert not sim.world.ledger.scopes("month", Fact.READ_AHEAD)
+    sim.run("month", "2024-02")
+    prune(store, None, sim.now)
+    assert not store.db.query("SELECT * FROM ledger WHERE fact = 'read_unseen'")
