@@ -320,6 +320,8 @@ class History(Runtime):
     def _deliver_all(self):
         """Outside sources catch up with all that is read of them."""
         needed = {pipeline: set(self.warehouse.keys_of(pipeline)) for pipeline in self.project.pipelines}
+        for run in self.orca.open_runs():  # with no `start`, a rebuild can reach further back than those
+            needed[run.pipeline].update(run.keys)
         for pipeline in reversed(self.project.pipelines):
             for key in needed[pipeline]:
                 for read, each in self.warehouse.inputs(pipeline, key):
