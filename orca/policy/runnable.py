@@ -22,7 +22,7 @@ from orca.policy.readiness import (
 )
 from orca.policy.reason import Reason
 from orca.policy.rebuilds import taken_from
-from orca.policy.steps import next_tasks
+from orca.policy.steps import next_tasks, passed
 from orca.project import Pipeline
 from orca.state import Fact, PipelineState, RebuildEntry, Run, Status, World
 
@@ -116,6 +116,8 @@ def stalling_keys(world: World, state: PipelineState, run: Run, now: float) -> K
     run = as_started(state.pipeline, run)
     blocked = blocked_in(world, state, run, now)
     if not blocked or next_tasks(state.pipeline, run, EMPTY, blocked):
+        return EMPTY
+    if passed(run, state.pipeline.steps):  # their last step was removed, and only an attempt records that
         return EMPTY
     # With no step left, it only has to end.
     return blocked if next_tasks(state.pipeline, run, EMPTY) else EMPTY

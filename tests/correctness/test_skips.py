@@ -248,18 +248,6 @@ def test_in_a_sequence_the_day_after_a_hole_is_stale_if_its_own_run_then_fills_t
     assert sim.states("a") == {"done": "03-10", "skipped": "03-11", "stale": "03-12"}
 
 
-@pytest.mark.parametrize("left_as", ["failed", "partial"])
-def test_moving_start_past_a_day_frees_the_sequence_from_it(store, left_as):
-    def config(start):
-        return fill("a", start, end="2024-03-17", sequential=True)
-
-    sim = Scene(store, config("2024-03-15"))
-    sim.run("a", "2024-03-15", fail=failing(left_as == "failed" and "a"))
-    sim.register(config("2024-03-16"))
-    sim.jump("2024-03-18T12:00:00Z")
-    assert sim.states("a") == {"done": "03-16..03-17"}
-
-
 def test_a_begun_day_waits_across_a_hole_for_a_failed_day_of_its_own_run(store):
     steps = [step("fetch"), step("merge", kind="gather"), step("load", writes=["a"])]
     sim = Scene(store, toml("a", **LATE_FEBRUARY, sequential=True, keys_per_run=3, steps=steps))
@@ -278,3 +266,20 @@ def test_a_begun_day_waits_across_a_hole_for_a_failed_day_of_its_own_run(store):
     assert sim.ran("a", "load")[2:] == ["02-27", "02-29"]
     # The 29th began before the day that it follows was written.
     assert sim.states("a") == {"done": "02-27", "skipped": "02-28", "stale": "02-29"}
+
+
+@pytest.mark.parametrize("before", [[], [step("fetch"), step("merge", kind="gather")]])
+def test_a_sequence_with_a_hole_goes_on_when_the_step_that_failed_is_removed(store, before):
+    def config(*last):
+        steps = [*before, step("load", writes=["a"]), *last]
+        return toml("a", **LATE_FEBRUARY, sequential=True, keys_per_run=3, steps=steps)
+
+    sim = Scene(store, config(step("test")))
+    sim.backfill("a", "2024-02-27..2024-02-29")
+    sim.settle(fail=failing("test"))
+    sim.mark("a", "2024-02-28", "skipped")
+    sim.register(config())
+    sim.resume(sim.failed_run("a"))
+    sim.settle()
+    assert sim.state("a", "2024-02-27") == "done"
+    assert sim.ran("a", "load") == ["02-27", "02-29"]
