@@ -148,7 +148,7 @@ def _distrust_table(world: World, state: PipelineState, old: Pipeline, was_retir
     if old.partitions is not new.partitions:  # its other form has replaced the table
         builds.erase(world, state, keys, skipped=False)
         world.forget(state, Fact.TRIED, keys)
-    elif was_retired and not (new.grid.timed or new.keeps_history):  # nothing noted its inputs' changes
+    elif was_retired and not (new.grid.timed or new.keeps_history):  # another model may have had its table
         builds.note_change(world, state, keys, "its time in retirement")
         world.forget(state, Fact.TRIED, keys)
 

@@ -53,10 +53,11 @@ def show(
     """
     commit.seen, sensed = True, {}
     world.save_commit(commit)
-    for reader in world.project.readers.get(commit.dataset, ()):
-        if not reader.sensor:
+    for each in world.project.readers.get(commit.dataset, ()):
+        state = world.states[each.name]
+        reader = state.pipeline  # in the middle of a registration, this is newer than the project's
+        if not (reader.sensor and commit.dataset in reader.inputs):
             continue
-        state = world.states[reader.name]
         try:
             keys, note = sensed_keys(world, commit, state, now), ""
         except UsageError as error:

@@ -10,8 +10,8 @@ from orca.engine.waits import note_new_work
 from orca.errors import UsageError
 from orca.partitions import ALL_KEYS, WHOLE, KeySet, Kind, convert_all, parse_keyed, parse_keys
 from orca.policy.members import reading_by_pattern
-from orca.policy.ranges import in_bounds
-from orca.policy.reaching import changed_keys, named_sets
+from orca.policy.ranges import in_bounds, left_out
+from orca.policy.reaching import changed_keys, changed_left_out, named_sets
 from orca.policy.readiness import successors
 from orca.policy.rebuilds import is_keyed
 from orca.state import Commit, Fact, PipelineState, World, builds
@@ -96,17 +96,25 @@ def record(world: World, commit: Commit, now: float) -> dict[str, KeySet]:
     world.save_commit(commit)
     if commit.pipeline and commit.named:
         _number_keys(world, commit.dataset, commit.named)
-    maintained = {}
-    for reader in world.project.readers.get(commit.dataset, ()):
+    maintained, readers = {}, world.project.readers.get(commit.dataset, ())
+    for reader in readers:
         state = world.states[reader.name]
         with suppress(UsageError):  # keys that mean nothing to a reader change nothing in it
             keys = changed_keys(world, commit, reader, now)
             if keys & (state.attempted | state.keys(Fact.TRIED)):
-                named = commit.named or world.describe(commit.kind, commit.source, 3)
-                _note_change(world, state, keys, f"{commit.dataset} {named[:_LONGEST_CAUSE]}".strip())
+                _note_change(world, state, keys, _cause(world, commit))
             if reader.refreshes:
                 maintained[reader.name] = keys
+    for reader in (*readers, *world.retired_readers.get(commit.dataset, ())):
+        state = world.states[reader.name]
+        if keys := changed_left_out(world, commit, state, now):  # or it would pass for done if it came back
+            _note_change(world, state, keys, _cause(world, commit))
     return maintained
+
+
+def _cause(world: World, commit: Commit) -> str:
+    named = commit.named or world.describe(commit.kind, commit.source, 3)
+    return f"{commit.dataset} {named[:_LONGEST_CAUSE]}".strip()
 
 
 def _note_change(world: World, state: PipelineState, keys: KeySet, by: str) -> None:
@@ -123,6 +131,7 @@ def note_change_in_sequence(
         return
     after = state.pipeline.grid.spread(successors(state, keys), steps - 1) - keys - but
     after = in_bounds(state.pipeline, after) & state.attempted
-    _note_change(world, state, after, world.subject(state.name, keys))
+    later_left_out = left_out(state).within(keys.first, None) - keys - but
+    _note_change(world, state, after | later_left_out, world.subject(state.name, keys))
     if state.pipeline.sensor:
         add_pending(world, state, after, now)

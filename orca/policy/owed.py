@@ -11,7 +11,7 @@ from orca.policy.ageing import frozen, reruns_due, reruns_to_come
 from orca.policy.code import old_code
 from orca.policy.due import partitioned_inputs, planned_keys, requested
 from orca.policy.fires import fire_index, fire_keys, first_unfired
-from orca.policy.ranges import coverage_range, ended, in_bounds
+from orca.policy.ranges import coverage_range, ended, in_bounds, left_out
 from orca.policy.reaching import changed_keys
 from orca.policy.readiness import reading_partial, without_step
 from orca.policy.rebuilds import reserved_keys
@@ -153,6 +153,9 @@ def _about_to_be_sensed(world: World, state: PipelineState, now: float) -> KeySe
     reader, keys = state.pipeline, EMPTY
     writers = {writer.name for writer in world.project.writers_to(reader)}
     for commit in (commit for name in writers for commit in world.unseen.get(name, {}).values()):
+        writer = world.states[str(commit.pipeline)]
+        if (commit.source & writer.unsound & left_out(writer)) - writer.runs.running_keys:
+            continue  # nothing can mend a key that is left out, so it will never be shown
         with suppress(UsageError):
             keys |= changed_keys(world, commit, reader, now) if commit.dataset in reader.inputs else EMPTY
     return keys

@@ -13,6 +13,12 @@ def in_bounds(pipeline: Pipeline, keys: KeySet) -> KeySet:
     return pipeline.grid.on_calendar(keys.within(pipeline.first, pipeline.stop))
 
 
+def left_out(state: PipelineState) -> KeySet:
+    """The keys with a record that are no partitions now, by its bounds or its retirement. They may return."""
+    keys = state.attempted
+    return keys if state.retired else keys - in_bounds(state.pipeline, keys)
+
+
 def existing(pipeline: Pipeline, keys: KeySet, now: float) -> KeySet:
     """`keys`, less those out of bounds or not yet begun."""
     if not (keys and pipeline.grid.timed):

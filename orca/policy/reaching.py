@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
 from orca.errors import UsageError
 from orca.partitions import ALL_KEYS, EMPTY, WHOLE, Grid, KeySet, Kind, convert, parse_keyed, parse_keys
 from orca.policy.inputs import calendar_grids, dataset_grid, dataset_zone, dependency_on
-from orca.policy.ranges import coverage_range, existing, in_bounds
+from orca.policy.ranges import coverage_range, existing, in_bounds, left_out
 from orca.project import Pipeline
-from orca.state import Commit, World
+from orca.state import Commit, PipelineState, World
 
 MOST_AHEAD = 100_000  # partitions that haven't begun, for one snapshot; more is a typo, and is dropped
 
@@ -63,6 +64,22 @@ def changed_keys(world: World, commit: Commit, reader: Pipeline, now: float) -> 
         raise UsageError(why_none)
     begun = existing(reader, found, now)
     return begun | (in_bounds(reader, found) - begun).head(MOST_AHEAD)
+
+
+def changed_left_out(world: World, commit: Commit, state: PipelineState, now: float) -> KeySet:
+    """The keys that are left out, and would have read what `commit` changed."""
+    if not (keys := left_out(state)) or commit.named == ALL_KEYS:
+        return keys
+    # A lookback steps over days off, so it matters which of them would come back.
+    unbounded = replace(state.pipeline, start=None, end=None)
+    forms = [unbounded]
+    if unbounded.grid.calendar:
+        forms += [replace(unbounded, holidays=()), replace(unbounded, holidays=(), days=None)]
+    found = EMPTY
+    for reader in forms:
+        with suppress(UsageError):
+            found |= changed_keys(world, commit, reader, now)
+    return keys & found
 
 
 def _off_calendar(world: World, dataset: str, keys: KeySet, grid: Grid, reader: Pipeline) -> str | None:

@@ -13,7 +13,7 @@ from orca.policy.ageing import frozen
 from orca.policy.code import old_code
 from orca.policy.due import due_keys
 from orca.policy.inputs import Input, declared, holes, inputs_of, keys_with_data, read_by
-from orca.policy.ranges import coverage_range, ended
+from orca.policy.ranges import coverage_range, ended, in_bounds
 from orca.policy.reason import Code, Reason
 from orca.project import Needs, Pipeline
 from orca.state import Fact, PipelineState, World
@@ -111,11 +111,15 @@ def gone_without(world: World, reader: Pipeline, keys: KeySet, now: float) -> It
         awaited = gap_in(world, reader, each, keys, now)
         each = each._replace(read=replace(each.read, wait_at_most=None))
         gap = gap_in(world, strict, each, keys, now)
-        if unpartitioned and each.writer and (flawed := each.writer.unsound | each.writer.keys(Fact.PARTIAL)):
+        if unpartitioned and each.writer and (flawed := _flawed(each.writer)):
             missing = flawed | (gap.missing if gap else EMPTY)
             gap = Gap(each.read.dataset, each.writer.name, each.dependency.source.kind, missing, keys)
         if gap and (missing := gap.missing - (awaited.missing if awaited else EMPTY)):
             yield replace(gap, missing=missing)
+
+
+def _flawed(writer: PipelineState) -> KeySet:
+    return in_bounds(writer.pipeline, writer.unsound | writer.keys(Fact.PARTIAL))
 
 
 def _being_written(each: Input, running: bool) -> KeySet:
@@ -200,7 +204,7 @@ def reading_partial(
 
 def _partial_data(state: PipelineState) -> KeySet:
     """With what unfinished early attempts wrote, which a later key or a reader that doesn't wait can see."""
-    return state.keys(Fact.PARTIAL) | state.unfinished_early
+    return in_bounds(state.pipeline, state.keys(Fact.PARTIAL) | state.unfinished_early)
 
 
 def early_keys(world: World, state: PipelineState, keys: KeySet, now: float) -> KeySet:

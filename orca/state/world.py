@@ -15,7 +15,7 @@ from orca.errors import NotFoundError
 from orca.graph import Graph
 from orca.partitions import Grid, KeySet, Kind
 from orca.partitions.keys import key_text
-from orca.project import Project
+from orca.project import Pipeline, Project
 from orca.selection import is_selector, refuse_selector, select
 from orca.state.alerts import Alert, AlertKind
 from orca.state.journal import Journal
@@ -76,6 +76,7 @@ class World:
         self.has_remote_owners = False
         self.doubted: set[str] = set()  # the owners whose leases this process has seen run out
         self._graph: Graph | None = None
+        self._retired: Project | None = None
         self._kept_in: dict[int, OpenRuns] = {}  # for each open run
 
     @property
@@ -89,8 +90,16 @@ class World:
             self._graph = Graph(self.project.pipelines.values())
         return self._graph
 
+    @property
+    def retired_readers(self) -> Mapping[str, list[Pipeline]]:
+        """By dataset, the retired pipelines that had it as an input."""
+        if self._retired is None:
+            retired = {name: state.pipeline for name, state in self.states.items() if state.retired}
+            self._retired = Project(pipelines=retired)
+        return self._retired.readers
+
     def set_project(self, project: Project) -> None:
-        self.project, self._graph = project, None
+        self.project, self._graph, self._retired = project, None, None
         self.ledger.memo.clear()
         self.starving &= project.pipelines.keys()
         self.touch_all()

@@ -71,9 +71,8 @@ def _prune_spent(
 ) -> Iterator[tuple[str, int]]:
     """For rows that are left only to tell other processes that something has gone."""
     is_unchanged = " AND ".join(f"{column} = ?" for column in (*key, "revision"))
-    while spent := _find(
-        store, f"SELECT {', '.join(key)}, revision FROM {table} WHERE {is_spent}", *parameters
-    ):
+    search = f"SELECT {', '.join(key)}, revision FROM {table} WHERE {is_spent}"
+    while spent := _find(store, search, *parameters):
         with store.write() as world:
             store.db.each(f"DELETE FROM {table} WHERE {is_unchanged}", spent)
             world.journal.deleted_through = max(row[-1] for row in spent)
