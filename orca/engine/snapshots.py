@@ -129,9 +129,9 @@ def note_change_in_sequence(
     """In a sequence, a change to `keys` is a change to an input of the partitions that follow them."""
     if not (keys and (steps := state.pipeline.sequence_reach)):
         return
-    after = state.pipeline.grid.spread(successors(state, keys), steps - 1) - keys - but
-    after = in_bounds(state.pipeline, after) & state.attempted
-    later_left_out = left_out(state).within(keys.first, None) - keys - but
+    after = state.pipeline.grid.spread(successors(state, keys), steps - 1)
+    later_left_out = left_out(state).within(keys.first, (keys | after).last + 1) - keys - but
+    after = in_bounds(state.pipeline, after - keys - but) & state.attempted
     _note_change(world, state, after | later_left_out, world.subject(state.name, keys))
     if state.pipeline.sensor:
         add_pending(world, state, after, now)

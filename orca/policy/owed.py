@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from enum import Flag, auto
 
 from orca.errors import UsageError
@@ -154,8 +155,11 @@ def _about_to_be_sensed(world: World, state: PipelineState, now: float) -> KeySe
     writers = {writer.name for writer in world.project.writers_to(reader)}
     for commit in (commit for name in writers for commit in world.unseen.get(name, {}).values()):
         writer = world.states[str(commit.pipeline)]
-        if (commit.source & writer.unsound & left_out(writer)) - writer.runs.running_keys:
-            continue  # nothing can mend a key that is left out, so it will never be shown
+        if stuck := (commit.source & writer.unsound & left_out(writer)) - writer.runs.running_keys:
+            # Nothing can mend a key that is left out, and only a snapshot that names none is shown in parts.
+            if commit.named is not None or stuck == commit.source:
+                continue
+            commit = replace(commit, source=commit.source - stuck)
         with suppress(UsageError):
             keys |= changed_keys(world, commit, reader, now) if commit.dataset in reader.inputs else EMPTY
     return keys

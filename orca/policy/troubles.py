@@ -11,7 +11,7 @@ from orca.policy.causes import digest, gist, group_of, is_bare, own_words, telli
 from orca.policy.due import requested
 from orca.policy.inputs import keys_reading
 from orca.policy.placement import Lack, pool_lack, workerless
-from orca.policy.ranges import coverage_range, existing, late
+from orca.policy.ranges import coverage_range, existing, in_bounds, late
 from orca.policy.watchdog import PROJECT_CHECKS
 from orca.project import Pipeline
 from orca.state import AlertKind, Fact, Failure, Fault, Incident, Owner, Run, World
@@ -149,6 +149,7 @@ def held_up(world: World, hit: Mapping[str, KeySet], now: float) -> dict[str, Ke
         state = world.states[name]
         to_do = coverage_range(state, now) - state.done - state.keys(Fact.SKIPPED)
         to_do |= requested(world, state) | (state.keys(Fact.STALE) if pipeline.refreshes else EMPTY)
+        to_do = in_bounds(pipeline, to_do)
         if keys := to_do and (keys_reading(world.project, pipeline, reached, to_do) & to_do):
             reached[name] = keys | hit.get(name, EMPTY)
             if keys := keys - hit.get(name, EMPTY):

@@ -3,6 +3,7 @@
 import pytest
 
 from orca.policy.step_results import StepReport
+from orca.policy.troubles import held_up
 from tests.correctness.scene import LATE_FEBRUARY, Scene, fill, sensor, step
 from tests.sim import failing, toml
 
@@ -123,3 +124,46 @@ def test_moving_start_past_a_day_frees_the_sequence_from_it(store, left_as):
     sim.register(config("2024-03-16"))
     sim.jump("2024-03-18T12:00:00Z")
     assert sim.states("a") == {"done": "03-16..03-17"}
+
+
+def test_a_month_needs_no_person_while_the_rest_of_a_gather_s_snapshot_is_on_its_way(store):
+    def config(**keys):
+        steps = [step("load", kind="gather", writes=["a"]), step("test")]
+        days = toml("a", keys_per_run=3, retries=2, retry_delay="1h", steps=steps, **LATE_FEBRUARY | keys)
+        return days + sensor("month", "a", partitions="monthly")
+
+    sim = Scene(store, config())
+    sim.run("a", "2024-02-27..2024-02-29")
+    sim.run("a", "2024-02-27..2024-02-28", fail=failing("test"))
+    sim.register(config(start="2024-02-28"))
+    assert sim.states("month") == {"stale": "02"}
+    assert "month" not in sim.needs_person()
+    sim.jump("2024-03-15T18:00:00Z")
+    assert sim.states("month") == {"done": "02"}
+
+
+def test_a_failure_is_not_said_to_hold_up_a_day_that_is_left_out(store):
+    def config(**keys):
+        days = toml("a", fills="all", steps=[step("load", writes=["a"]), step("test")], **LATE_FEBRUARY)
+        return days + toml("b", reads=["a"], maintain=True, **LATE_FEBRUARY | keys)
+
+    sim = Scene(store, config())
+    sim.settle()
+    sim.register(config(start="2024-02-28"))
+    sim.run("a", "2024-02-27", fail=failing("test"))
+    assert held_up(sim.world, {"a": sim.world.states["a"].unsound}, sim.now) == {}
+
+
+def test_a_running_total_that_comes_back_stays_done_if_the_day_before_came_out_the_same(store):
+    def config(**keys):
+        return toml("a", maintain=True, sequential=True, **LATE_FEBRUARY | keys)
+
+    sim = Scene(store, config())
+    sim.settle()
+    sim.register(config(end="2024-02-28"))
+    run = sim.start("a", "2024-02-27")
+    sim.tick()
+    sim.finish(run)
+    sim.settle(reports=[StepReport("a", changed=False)])
+    sim.register(config())
+    assert sim.states("a") == {"done": "02-27..02-29"}
